@@ -1,0 +1,3 @@
+"""Text in, numbers out."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Run definitions, shipped as package data."""

@@ -1,0 +1,47 @@
+"""Notes and progress bars. Both go to standard error, which leaves standard output to results."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Show a bar with the time left, and yield the function that advances it.
+
+    A log file, as on a cluster, gets a line now and then instead of a bar.
+    """
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(escape(description), total=total)
+            yield lambda count: bar.advance(task, count)
+        return
+
+    done, started = 0, time.monotonic()
+    logged = started
+
+    def advance(count: int) -> None:
+        nonlocal done, logged
+        done, now = done + count, time.monotonic()
+        if done and now - logged > SECONDS_BETWEEN_LOG_LINES:
+            logged, left = now, (now - started) / done * (total - done)
+            note(f"{description}: {done:,} of {total:,}, {duration(left)} left")
+
+    yield advance
