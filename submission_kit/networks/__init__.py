@@ -1,0 +1,1 @@
+"""Keras networks, with one training loop and one beam search for all of them."""

@@ -1,0 +1,57 @@
+"""A training's whole state in one safetensors file, so that it can go on after a kill."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import keras
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from evaluator.files import atomic_path
+
+History = list[dict[str, float]]
+
+
+@dataclass
+class Standing:
+    """How far a training has come."""
+
+    history: History = field(default_factory=list)
+    step: int = 0  # the next three count within the current epoch
+    loss: float = 0.0
+    count: float = 0.0
+    best_epoch: int = 0
+    best_score: float | None = None
+
+
+@dataclass
+class Checkpoint:
+    """The file for one training. `identity` tells it from another's left in the same place."""
+
+    path: Path
+    identity: str
+    variables: Sequence[keras.Variable]
+
+    def save(self, standing: Standing, best: Sequence[np.ndarray]) -> None:
+        tensors = {f"now.{index}": np.asarray(v.numpy()) for index, v in enumerate(self.variables)}
+        tensors |= {f"best.{index}": value for index, value in enumerate(best)}
+        metadata = {"identity": self.identity, "standing": json.dumps(asdict(standing))}
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(self.path) as temporary:
+            save_file(tensors, temporary, metadata)
+
+    def restore(self) -> tuple[Standing, list[np.ndarray]] | None:
+        """Set the variables, and return the standing and the best weights, if there are any."""
+        if not self.path.exists():
+            return None
+        with safe_open(self.path, "numpy") as file:
+            if file.metadata()["identity"] != self.identity:
+                return None
+            for index, variable in enumerate(self.variables):
+                variable.assign(file.get_tensor(f"now.{index}"))
+            best_count = len(file.keys()) - len(self.variables)
+            best = [file.get_tensor(f"best.{index}") for index in range(best_count)]
+            return Standing(**json.loads(file.metadata()["standing"])), best

@@ -1,0 +1,122 @@
+"""What the training loop and the beam search ask of a network that writes text.
+
+A network writes its equations once, in `decode`, and reaches earlier tokens only through a
+`Prefix`. In training that is the whole caption under a causal mask; in a search it is a cache.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import keras
+from keras import ops
+
+from evaluator.errors import InputError
+from submission_kit.networks.layers import Tensor
+
+POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
+
+Cell = Callable[[Tensor, Any], tuple[Any, Tensor]]
+
+
+@contextmanager
+def building(seed: int, precision: str = "float32") -> Iterator[None]:
+    """Give the networks constructed inside their initial weights, dropout draws and precision."""
+    if precision not in POLICIES:
+        raise InputError(
+            f"Networks cannot train in {precision}. Use --precision {' or '.join(POLICIES)}."
+        )
+    keras.utils.set_random_seed(seed)
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(POLICIES[precision])
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)
+
+
+class Prefix(Protocol):
+    """The past of the Q tokens being decoded, held in S slots."""
+
+    positions: Tensor  # [1, Q]
+    slot_positions: Tensor  # [S]
+    visible: Tensor  # [batch, Q, S]
+
+    def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        """Add the new tokens' keys and values to a layer's, and return them all."""
+
+    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
+        """Run `cell(state, input) -> (state, output)` on each token's row of `inputs`."""
+
+
+class WholeCaption:
+    """The prefix of teacher forcing: every position at once, each seeing those before it."""
+
+    def __init__(self, attendable: Tensor, state: Any) -> None:
+        self.slot_positions = ops.arange(ops.shape(attendable)[1])
+        self.positions = self.slot_positions[None]
+        self.visible = (self.slot_positions <= self.positions[..., None]) & attendable[:, None]
+        self.state = state
+
+    def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        return source
+
+    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
+        def step(row: Tensor, states: list[Any]) -> tuple[Tensor, list[Any]]:
+            state, output = cell(states[0], row)
+            return output, [state]
+
+        return keras.src.backend.rnn(step, inputs, [self.state])[1]
+
+
+class Decoder(keras.Model):
+    """A network that predicts each token from the earlier ones and, if it has any, an image.
+
+    Calling it on `(features, tokens)` gives the log-probabilities of each next token.
+    """
+
+    padding_id: int | None = None
+    cache_shape: tuple[int, int, int] = (0, 0, 0)  # self-attention layers, heads, head width
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.built = True
+
+    def encode(self, features: Any, training: bool = False) -> Any:
+        """Work out, once per study, everything that does not depend on the tokens."""
+        return ()
+
+    def initial_state(self, context: Any, batch_size: int) -> Any:
+        """The recurrent state before the first token, with one row per study."""
+        return ()
+
+    def decode(self, tokens: Tensor, context: Any, prefix: Prefix, training: bool) -> Tensor:
+        """The logits `[batch, Q, vocabulary]` that follow `tokens`."""
+        raise NotImplementedError
+
+    def attendable(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        """Padding is hidden from attention, but never the first token: R2Gen's has the same id."""
+        padding_id = -1 if self.padding_id is None else self.padding_id
+        return ops.not_equal(tokens, padding_id) | ops.equal(positions, 0)
+
+    def logits(self, context: Any, tokens: Tensor, training: bool = False) -> Tensor:
+        batch_size, length = ops.shape(tokens)
+        attendable = self.attendable(tokens, ops.arange(length))
+        prefix = WholeCaption(attendable, self.initial_state(context, batch_size))
+        return ops.cast(self.decode(tokens, context, prefix, training), "float32")
+
+    def call(self, inputs: tuple[Any, Tensor], training: bool = False) -> Tensor:
+        features, tokens = inputs
+        return ops.log_softmax(self.logits(self.encode(features, training), tokens, training))
+
+    def surprise(self, context: Any, tokens: Tensor, training: bool = False) -> Tensor:
+        """The negative log-probability of each token but the first, `[batch, length - 1]`."""
+        logits = self.logits(context, tokens[:, :-1], training)
+        return ops.sparse_categorical_crossentropy(tokens[:, 1:], logits, from_logits=True)
+
+    def cross_entropy(self, batch: dict[str, Any], training: bool = True) -> tuple[Tensor, Tensor]:
+        """Each caption's summed loss and its number of targets, from `tokens` and `mask`."""
+        context = self.encode(batch.get("features"), training)
+        targets = ops.cast(batch["mask"][:, 1:], "float32")
+        surprise = self.surprise(context, batch["tokens"], training)
+        return ops.sum(surprise * targets, axis=1), ops.sum(targets, axis=1)
