@@ -1,0 +1,1 @@
+"""One module per metric. Each turns paired texts into a `Measure`."""

@@ -1,0 +1,33 @@
+"""Corpus BLEU-1 to BLEU-4, as the COCO caption scorer computes them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from evaluator.metrics.measure import Measure
+from evaluator.metrics.ngrams import Overlap, overlap
+
+ORDERS = 4
+# COCO's guards against dividing by zero. They show in the scores of short captions.
+_TINY, _SMALL = 1e-15, 1e-9
+
+
+def coco_bleu(candidates: Sequence[str], references: Sequence[str]) -> dict[str, Measure]:
+    statistics = bleu_statistics(overlap(candidates, references, str.split, ORDERS))
+    return {
+        f"bleu_{order}": Measure(statistics, partial(corpus_bleu, order=order))
+        for order in range(1, ORDERS + 1)
+    }
+
+
+def bleu_statistics(counts: Overlap) -> np.ndarray:
+    """Per pair: the matches of each order, the candidate's n-grams, the reference's length."""
+    totals = [np.maximum(counts.candidate_lengths - order, 0) for order in range(ORDERS)]
+    return np.stack([*counts.matches, *totals, counts.reference_lengths], axis=-1)
+
+
+def corpus_bleu(sums: np.ndarray, order: int = ORDERS) -> np.ndarray:
+    precisions = (sums[..., :order] + _TINY) / (sums[..., ORDERS : ORDERS + order] + _SMALL)
+    length_ratio = (sums[..., ORDERS] + _TINY) / (sums[..., -1] + _SMALL)
+    return precisions.prod(axis=-1) ** (1 / order) * np.exp(np.minimum(1 - 1 / length_ratio, 0))

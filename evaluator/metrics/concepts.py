@@ -1,0 +1,37 @@
+"""Concept detection F1, under each edition's rules."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evaluator.editions import ConceptRules
+from evaluator.metrics.measure import Measure, mean_of
+
+# The modalities and body regions that the organisers also label manually.
+MANUAL_CONCEPTS = frozenset([
+    "C0000726", "C0002978", "C0006141", "C0023216", "C0024485", "C0030797", "C0032743", "C0037303",
+    "C0037949", "C0040405", "C0041618", "C0817096", "C0920367", "C1140618", "C1306645",
+])  # fmt: skip
+
+
+def concept_f1(
+    candidates: Sequence[str], references: Sequence[str], rules: ConceptRules
+) -> dict[str, Measure]:
+    pairs = [
+        (set(rules.split(candidate)), set(rules.split(reference)))
+        for candidate, reference in zip(candidates, references, strict=True)
+    ]
+    measures = {"f1": _mean_f1(pairs)}
+    if rules.manual_score:
+        manual = [(ours & MANUAL_CONCEPTS, theirs & MANUAL_CONCEPTS) for ours, theirs in pairs]
+        if any(theirs for _, theirs in manual):
+            measures["f1_manual"] = _mean_f1(manual)
+    return measures
+
+
+def _mean_f1(pairs: Sequence[tuple[set[str], set[str]]]) -> Measure:
+    scores = [
+        2 * len(ours & theirs) / (len(ours) + len(theirs)) if theirs else np.nan
+        for ours, theirs in pairs
+    ]
+    return mean_of(np.array(scores))

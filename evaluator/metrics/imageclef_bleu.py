@@ -1,0 +1,27 @@
+"""ImageCLEF's BLEU: NLTK 3.2.2's `sentence_bleu`, which later versions no longer compute."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evaluator.metrics.measure import Measure, mean_of
+from evaluator.metrics.ngrams import Overlap, Tokenizer, overlap
+
+ORDERS = 4
+
+
+def imageclef_bleu(
+    candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer
+) -> Measure:
+    return mean_of(sentence_bleu(overlap(candidates, references, tokenize, ORDERS)))
+
+
+def sentence_bleu(counts: Overlap) -> np.ndarray:
+    """An order with no match is left out of the product, yet the root stays the fourth."""
+    matches, candidate, reference = counts
+    product = matches[0] / np.maximum(candidate, 1)
+    for order in range(1, ORDERS):
+        possible = np.maximum(candidate - order, 1)
+        np.multiply(product, matches[order] / possible, out=product, where=matches[order] > 0)
+    brevity = np.exp(np.minimum(1 - reference / np.maximum(candidate, 1), 0))
+    return np.where((candidate == 0) & (reference == 0), 1.0, brevity * product ** (1 / ORDERS))

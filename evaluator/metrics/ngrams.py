@@ -1,0 +1,101 @@
+"""Counting the n-grams of many captions at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+Tokenizer = Callable[[str], list[str]]
+
+# Few enough for the sorts to stay in the processor's cache, whatever the size of the corpus.
+_PAIRS_PER_CHUNK = 2_000
+
+
+class Tokens(NamedTuple):
+    """Captions laid end to end: a number for each token, and each caption's length."""
+
+    words: np.ndarray
+    lengths: np.ndarray
+
+
+class Overlap(NamedTuple):
+    """`matches[n - 1]` counts the shared n-grams, each as often as both sides have it."""
+
+    matches: np.ndarray
+    candidate_lengths: np.ndarray
+    reference_lengths: np.ndarray
+
+
+def encode(texts: Iterable[str], tokenize: Tokenizer) -> Tokens:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    words: list[int] = []
+    lengths = []
+    for text in texts:
+        tokens = tokenize(text)
+        words += map(numbers.__getitem__, tokens)
+        lengths.append(len(tokens))
+    return Tokens(np.array(words, dtype=np.int64), np.array(lengths, dtype=np.int64))
+
+
+def ngrams(tokens: Tokens, orders: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For n = 1 to `orders`: the caption of every n-gram, and a number that equal ones share."""
+    words, lengths = tokens
+    captions = np.repeat(np.arange(len(lengths)), lengths)
+    ends = np.cumsum(lengths)
+    starts = np.arange(len(words))
+    grams = words
+    yield captions, grams
+    for offset in range(1, orders):
+        fits = starts + offset < ends[captions]
+        starts, captions = starts[fits], captions[fits]
+        # Renumbering at each order keeps the keys far below 2**63.
+        keys = grams[fits] * len(words) + words[starts + offset]
+        grams = np.unique(keys, return_inverse=True)[1]
+        yield captions, grams
+
+
+class Counts(NamedTuple):
+    """How often each caption holds each of its n-grams, sorted by caption and then n-gram."""
+
+    captions: np.ndarray
+    grams: np.ndarray
+    counts: np.ndarray
+
+
+def tally(captions: np.ndarray, grams: np.ndarray) -> Counts:
+    keys, counts = np.unique(captions << 32 | grams, return_counts=True)
+    return Counts(keys >> 32, keys & 0xFFFFFFFF, counts)
+
+
+def paired_counts(tokens: Tokens, orders: int) -> Iterator[tuple[Counts, Counts]]:
+    """Per order, the counts of the candidates (the first half of `tokens`) and the references."""
+    pairs = len(tokens.lengths) // 2
+    for captions, grams in ngrams(tokens, orders):
+        cut = np.searchsorted(captions, pairs)
+        yield tally(captions[:cut], grams[:cut]), tally(captions[cut:] - pairs, grams[cut:])
+
+
+def shared(candidates: Counts, references: Counts) -> tuple[np.ndarray, np.ndarray]:
+    """The positions, on each side, of the n-grams that a candidate and its reference both hold."""
+    first, second = (side.captions << 32 | side.grams for side in (candidates, references))
+    _, left, right = np.intersect1d(first, second, assume_unique=True, return_indices=True)
+    return left, right
+
+
+def overlap(
+    candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer, orders: int
+) -> Overlap:
+    """What each candidate shares with its own reference."""
+    matches = np.zeros((orders, len(candidates)))
+    lengths = np.zeros((2, len(candidates)))
+    for start in range(0, len(candidates), _PAIRS_PER_CHUNK):
+        chunk = slice(start, start + _PAIRS_PER_CHUNK)
+        tokens = encode([*candidates[chunk], *references[chunk]], tokenize)
+        lengths[:, chunk] = tokens.lengths.reshape(2, -1)
+        for row, (ours, theirs) in zip(matches, paired_counts(tokens, orders), strict=True):
+            left, right = shared(ours, theirs)
+            clipped = np.minimum(ours.counts[left], theirs.counts[right])
+            row[chunk] = np.bincount(ours.captions[left], clipped, len(row[chunk]))
+    return Overlap(matches, *lengths)

@@ -1,0 +1,133 @@
+"""Predictions in, a file that the edition's server accepts out."""
+
+import re
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from evaluator.caption_files import Captions, as_captions, one_line
+from evaluator.editions import ARCHIVE_MEMBER, EDITIONS, HEADERS, Edition, find_edition
+from evaluator.errors import InputError, first_few
+from evaluator.files import StrPath, atomic_path
+from evaluator.ids import bare_id, in_order
+from evaluator.validation import Ids, official_ids, validate
+
+# With no edition named, the file is TSV, checked by the one TSV server whose code is known.
+_DEFAULT_EDITION = 2018
+
+
+@dataclass(frozen=True)
+class Packaged:
+    """A submission that was written and validated, and what its sender should know."""
+
+    path: Path
+    images: int
+    notes: tuple[str, ...]
+
+
+def package(
+    predictions: Captions,
+    ids: Ids,
+    path: StrPath,
+    edition: int | None = None,
+    task: str = "captions",
+    *,
+    split: str | None = None,
+) -> Packaged:
+    """Write `predictions` to `path`, with the ids spelled and ordered as `ids` has them.
+
+    Args:
+        predictions: A mapping from id to text, or a caption file.
+        ids: The official test ids: a sequence, a file or a folder of images.
+        edition: The year whose format to write. By default, TSV.
+        task: `captions` or `concepts`.
+        split: The part to read of a file that has several.
+    """
+    path = Path(path)
+    rules = find_edition(edition or _DEFAULT_EDITION, task)
+    _check_destination(path, rules, inputs=(predictions, ids))
+    official = official_ids(ids, split)
+    predicted, source = as_captions(predictions, "predictions", split, concepts=task == "concepts")
+    texts = in_order(predicted, official, source, "the official list")
+    clean = _concept_field if task == "concepts" else _caption_field
+    fields = {image: clean(text, rules) for image, text in zip(official, texts, strict=True)}
+
+    with atomic_path(path) as temporary:
+        _write(temporary, fields, rules, task)
+        verdict = validate(temporary, official, rules.year, task)
+        if verdict.problems or verdict.read != fields:
+            problems = " ".join(verdict.problems) or "It would not read the text back whole."
+            raise InputError(
+                f"Nothing was written: the {rules.year} server would not take {source}. {problems}"
+            )
+
+    notes = [_audience(rules, task, named=edition is not None), *verdict.notes]
+    if empty := [image for image, text in fields.items() if not text]:
+        notes.append(f"Images with no {task}: {first_few(empty)}.")
+    if any(bare_id(image) != image for image in official):
+        notes.append("The ids keep the list's file endings, though servers expect none.")
+    return Packaged(path, len(fields), tuple(notes))
+
+
+def _check_destination(path: Path, rules: Edition, inputs: tuple[object, ...]) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the file, such as {path / rules.file_name}.")
+    for given in inputs:
+        if isinstance(given, str | PathLike) and _same_file(path, Path(given)):
+            raise InputError(f"{path} is one of the inputs. Write the submission to another file.")
+    misleading = (".csv", ".tsv", ".txt") if rules.zipped else (".zip",)
+    if path.suffix.lower() in misleading:
+        raise InputError(
+            f"This submission is {rules.form}, which {path.name} would hide. "
+            f"Call it {rules.file_name}, or choose another --edition."
+        )
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and first.samefile(second)
+
+
+def _caption_field(caption: str, rules: Edition) -> str:
+    # Tab and pipe files have no quoting: a second separator would cut the caption short.
+    return one_line(caption if rules.is_csv else caption.replace(rules.separator, " "))
+
+
+def _concept_field(concepts: str, rules: Edition) -> str:
+    names = re.findall(r"[^;,|\s]+", one_line(concepts).upper())
+    return rules.concepts.separators.join(dict.fromkeys(names))
+
+
+def _write(path: Path, fields: Mapping[str, str], rules: Edition, task: str) -> None:
+    lines = [rules.separator.join(HEADERS[task])] if rules.is_csv else []
+    for image, text in fields.items():
+        if rules.is_csv and task == "captions":
+            text = '"' + text.replace('"', '""') + '"'
+        lines.append(f"{image}{rules.separator}{text}")
+    content = "".join(f"{line}\n" for line in lines).encode(errors="replace")
+    if not rules.zipped:
+        path.write_bytes(content)
+        return
+    # A bare ZipInfo has a fixed date, so the same predictions give the same bytes.
+    member = zipfile.ZipInfo(ARCHIVE_MEMBER)
+    member.external_attr = 0o644 << 16
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+
+
+def _audience(rules: Edition, task: str, named: bool) -> str:
+    """Which editions take this file."""
+    if named:
+        return f"The file is {rules.form}, for ImageCLEF {rules.year}."
+    years = [
+        f"{other.year} (inferred)" if task in other.inferred else str(other.year)
+        for other in EDITIONS.values()
+        if task in other.tasks
+        and other.separator == rules.separator
+        and (task == "captions" or other.concepts.separators == rules.concepts.separators)
+    ]
+    return (
+        f"The file is {rules.form}, the form of ImageCLEF {', '.join(years)}. "
+        "For another year, package it with --edition."
+    )
