@@ -39,5 +39,5 @@ def _report(entry: object, place: str) -> Report:
             images = rest.get("image_path", [])
             images = images if isinstance(images, list) else [images]
             if all(isinstance(image, str) for image in images):
-                return Report(str(name), report, tuple(images))
+                return Report(str(name), report, tuple(map(str, images)))
     raise InputError(f'{place}: expected "id" and "report" as text, and "image_path" as a list.')

@@ -102,7 +102,10 @@ def score(
     elif per_image:
         click.echo("\t".join(["id", *scores.values]))
         for image, values in images.items():
-            click.echo("\t".join([image, *("" if v is None else str(v) for v in values.values())]))
+            cells = ("" if value is None else str(value) for value in values.values())
+            # The apostrophe keeps a spreadsheet from running an id as a formula.
+            guard = "'" if image.startswith(("=", "+", "-", "@")) else ""
+            click.echo("\t".join([guard + image, *cells]))
         echo_notes([scores.signature])
     else:
         for key, value in scores.values.items():

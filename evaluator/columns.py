@@ -18,14 +18,19 @@ _CAPTION_NAME = re.compile(
 )
 _CONCEPT_NAME = re.compile(r"(cui|concept|conceptid|tag)s?")
 _OTHER_NAME = re.compile(r"(case|caseid|patient|patientid|description|findings|output|label)s?")
+_WORDS_IN_A_NAME = 2
 
 
 class Columns(NamedTuple):
-    """Where a row keeps each thing. A list of ids has no `text`."""
+    """Where a row keeps each thing. A list of ids has no `text`.
+
+    `certain` says that the text's column has a known name, and is not merely the one left over.
+    """
 
     id: int
     text: int | None
     split: int | None = None
+    certain: bool = False
 
 
 def find_columns(names: Sequence[str], place: str, concepts: bool = False) -> Columns | None:
@@ -42,6 +47,8 @@ def find_columns(names: Sequence[str], place: str, concepts: bool = False) -> Co
             rivals = " and ".join(repr(names[column].strip()) for column in matches)
             raise InputError(f"{place}: {rivals} could each be the text. Keep one of them.")
         if matches:
-            return Columns(id_column, matches[0], split_column)
+            return Columns(id_column, matches[0], split_column, certain=True)
     others = [c for c, key in enumerate(keys) if key and c not in (id_column, split_column)]
+    if len(others) == 1 and len(names[others[0]].split()) > _WORDS_IN_A_NAME:
+        return None  # A caption for an image that happens to be called `image`.
     return Columns(id_column, others[0] if len(others) == 1 else None, split_column)

@@ -23,19 +23,19 @@ def apply_convention(
     if text != "r2gen-paper":
         clean = _CLEANERS[text or "none"]
         return list(map(clean, candidates)), list(map(clean, references))
-    vocabulary = set(r2gen_vocabulary(_reports(training)))
+    if training is None:
+        raise InputError(
+            "r2gen-paper builds its vocabulary from the training reports. Give R2Gen's "
+            "annotation.json as the references, or name the reports with --training."
+        )
+    vocabulary = set(r2gen_vocabulary(training_reports(training)))
     return (
         list(map(r2gen_text, candidates)),
         [r2gen_paper_text(reference, vocabulary) for reference in references],
     )
 
 
-def _reports(training: Training | None) -> Iterable[str]:
-    if training is None:
-        raise InputError(
-            "r2gen-paper builds its vocabulary from the training reports. Give R2Gen's "
-            "annotation.json as the references, or name the reports with --training."
-        )
+def training_reports(training: Training) -> list[str]:
     if isinstance(training, str | PathLike):
         training = read_captions(training, "train")
-    return training.values() if isinstance(training, Mapping) else training
+    return list(training.values() if isinstance(training, Mapping) else training)

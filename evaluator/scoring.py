@@ -99,6 +99,12 @@ def score(
     candidates = in_order(predicted, ids, source, authority)
 
     notes = _notes(metric, text, rules)
+    for texts, name in ((candidates, source), (wanted, authority)):
+        if all("\t" in caption for caption in texts):
+            notes.append(
+                f"Every caption in {name} holds a tab, and was read whole. "
+                "If that is another column, add a header that names `id` and `caption`."
+            )
     if concepts:
         measures = _concept_measures(candidates, wanted, ids, source, rules)
     elif metric == "coco":

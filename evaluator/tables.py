@@ -48,13 +48,13 @@ def find_header(lines: Sequence[str], name: str, concepts: bool = False) -> Head
     headers = []
     for number, line in top:
         separator = _separator([line] if _SEPARATOR.search(line) else lines)
-        cells = line.rstrip().rstrip(separator).split(separator)
+        cells = line.split(separator)
         columns = find_columns(cells, f"{name}, line {number}", concepts)
         # Below the first line, a lone `image` is more likely an id than a heading.
-        if columns and (number == top[0][0] or columns.text is not None):
+        if columns and (number == top[0][0] or columns.certain):
             headers.append(Header(number, separator, len(cells), columns))
     # A title such as `Images` looks like the header of a list, so a full header goes first.
-    return min(headers, key=lambda header: header.columns.text is None, default=None)
+    return max(headers, key=lambda header: header.columns.certain, default=None)
 
 
 def _filled(lines: Sequence[str]) -> Iterator[tuple[int, str]]:

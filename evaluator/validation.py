@@ -140,7 +140,9 @@ def _read_rows(
     rows: Sequence[tuple[int, list[str]]], rules: Edition, task: str, verdict: Verdict
 ) -> list[str]:
     """Fill in what the server reads, and return the ids in the order given."""
-    submitted, blank, unseparated, cut = [], [], [], []
+    submitted, cut = [], []
+    blank: list[int] = []
+    unseparated: list[int] = []
     faults: dict[str, list[int]] = {}
     for number, cells in rows:
         if len(cells) < 2:

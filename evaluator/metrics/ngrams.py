@@ -1,5 +1,6 @@
 """Counting the n-grams of many captions at once."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
@@ -30,22 +31,27 @@ class Overlap(NamedTuple):
 
 def encode(texts: Iterable[str], tokenize: Tokenizer) -> Tokens:
     numbers: dict[str, int] = defaultdict(count().__next__)
-    words: list[int] = []
+    words = array("i")
     lengths = []
     for text in texts:
         tokens = tokenize(text)
-        words += map(numbers.__getitem__, tokens)
+        words.fromlist([numbers[token] for token in tokens])
         lengths.append(len(tokens))
-    return Tokens(np.array(words, dtype=np.int64), np.array(lengths, dtype=np.int64))
+    return Tokens(np.asarray(words), np.array(lengths, dtype=np.int64))
 
 
-def ngrams(tokens: Tokens, orders: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For n = 1 to `orders`: the caption of every n-gram, and a number that equal ones share."""
+def ngrams(
+    tokens: Tokens, orders: int, starts: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For n = 1 to `orders`: the caption of every n-gram, and a number that equal ones share.
+
+    `starts` keeps only the n-grams that begin at those positions.
+    """
     words, lengths = tokens
-    captions = np.repeat(np.arange(len(lengths)), lengths)
     ends = np.cumsum(lengths)
-    starts = np.arange(len(words))
-    grams = words
+    starts = np.arange(len(words)) if starts is None else starts
+    captions = np.searchsorted(ends, starts, side="right")
+    grams = words[starts].astype(np.int64)
     yield captions, grams
     for offset in range(1, orders):
         fits = starts + offset < ends[captions]
@@ -69,10 +75,12 @@ def tally(captions: np.ndarray, grams: np.ndarray) -> Counts:
     return Counts(keys >> 32, keys & 0xFFFFFFFF, counts)
 
 
-def paired_counts(tokens: Tokens, orders: int) -> Iterator[tuple[Counts, Counts]]:
+def paired_counts(
+    tokens: Tokens, orders: int, starts: np.ndarray | None = None
+) -> Iterator[tuple[Counts, Counts]]:
     """Per order, the counts of the candidates (the first half of `tokens`) and the references."""
     pairs = len(tokens.lengths) // 2
-    for captions, grams in ngrams(tokens, orders):
+    for captions, grams in ngrams(tokens, orders, starts):
         cut = np.searchsorted(captions, pairs)
         yield tally(captions[:cut], grams[:cut]), tally(captions[cut:] - pairs, grams[cut:])
 

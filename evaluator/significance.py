@@ -1,0 +1,80 @@
+"""Bootstrap intervals and a paired randomisation test, for any `Measure`."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from evaluator.metrics.measure import Measure
+
+LEVEL = 0.05
+BOOTSTRAP_SAMPLES = 2_000
+RANDOMISATIONS = 10_000
+_WEIGHTS_PER_BLOCK = 4_000_000
+_ROUNDING = 1e-12
+
+
+def intervals(measures: Sequence[Measure], seed: int = 0) -> list[tuple[float, float]]:
+    """The 95% percentile interval of each measure, over the same resamplings of the images."""
+    random = np.random.default_rng(seed)
+
+    def times_drawn(samples: int, images: int) -> np.ndarray:
+        draws = random.integers(images, size=(samples, images))
+        return np.array([np.bincount(sample, minlength=images) for sample in draws])
+
+    sums = _weighted_sums(measures, times_drawn, BOOTSTRAP_SAMPLES)
+    bounds = (
+        np.quantile(measure.formula(samples), [LEVEL / 2, 1 - LEVEL / 2])
+        for measure, samples in zip(measures, sums, strict=True)
+    )
+    return [(float(low), float(high)) for low, high in bounds]
+
+
+def paired_p_values(measures: Sequence[Measure], seed: int = 0) -> np.ndarray:
+    """Two-sided p-values for every pair of runs, Holm-corrected, as a symmetric matrix.
+
+    If two runs are equally good, swapping their outputs for a random half of the images should
+    often part their scores by as much as was seen.
+    """
+    p_values = np.ones((len(measures), len(measures)))
+    pairs = list(combinations(range(len(measures)), 2))
+    if not pairs:
+        return p_values
+    random = np.random.default_rng(seed)
+    # With too few trials, even the smallest possible p-value would not survive the correction.
+    trials = max(RANDOMISATIONS, round(2 * len(pairs) / LEVEL))
+    swapped = _weighted_sums(
+        measures, lambda *shape: random.integers(2, size=shape, dtype=bool), trials
+    )
+    totals = [measure.statistics.sum(axis=0) for measure in measures]
+    formula = measures[0].formula
+    raw = []
+    for first, second in pairs:
+        moved = swapped[second] - swapped[first]
+        by_chance = abs(formula(totals[first] + moved) - formula(totals[second] - moved))
+        seen = abs(formula(totals[first]) - formula(totals[second]))
+        raw.append((np.count_nonzero(by_chance >= seen - _ROUNDING) + 1) / (trials + 1))
+    rows, columns = np.transpose(pairs)
+    p_values[rows, columns] = p_values[columns, rows] = holm(np.array(raw))
+    return p_values
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's step-down correction, which bounds the chance of any false finding."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _weighted_sums(
+    measures: Sequence[Measure], draw_weights: Callable[[int, int], np.ndarray], samples: int
+) -> list[np.ndarray]:
+    """Each measure's statistics, summed over images under `samples` shared sets of weights."""
+    statistics = np.hstack([measure.statistics for measure in measures])
+    step = max(1, _WEIGHTS_PER_BLOCK // len(statistics))
+    blocks = [
+        draw_weights(min(step, samples - start), len(statistics)) @ statistics
+        for start in range(0, samples, step)
+    ]
+    return np.hsplit(np.vstack(blocks), len(measures))
