@@ -78,8 +78,9 @@ def _cells(
         for number, line in enumerate(lines, start):
             yield number, line.rstrip("\n").split(separator)
         return
-    # Spaces after a closing quote would upset the strict reader, and mean nothing.
-    trimmed = (line.rstrip(" \n") + "\n" if line.endswith(" \n") else line for line in lines)
+    # People type `id, "text" `, and the spaces outside those quotes would upset the reader.
+    padded = re.compile(rf'\A([^"{separator}]*[{separator}]) *(".*") *$')
+    trimmed = (padded.sub(r"\1\2", line) if '"' in line else line for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, strict=True)
     number = start
     try:
