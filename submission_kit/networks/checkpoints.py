@@ -39,7 +39,6 @@ class Checkpoint:
         tensors = {f"now.{index}": np.asarray(v.numpy()) for index, v in enumerate(self.variables)}
         tensors |= {f"best.{index}": value for index, value in enumerate(best)}
         metadata = {"identity": self.identity, "standing": json.dumps(asdict(standing))}
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(self.path) as temporary:
             save_file(tensors, temporary, metadata)
 

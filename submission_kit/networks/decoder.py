@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 import keras
-from keras import ops
+from keras import ops, tree
 
 from evaluator.errors import InputError
 from submission_kit.networks.layers import Tensor
 
 POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 
-Cell = Callable[[Tensor, Any], tuple[Any, Tensor]]
+Cell = Callable[[Any, Tensor], Any]
 
 
 @contextmanager
@@ -45,8 +45,8 @@ class Prefix(Protocol):
     def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         """Add the new tokens' keys and values to a layer's, and return them all."""
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
-        """Run `cell(state, input) -> (state, output)` on each token's row of `inputs`."""
+    def recur(self, cell: Cell, inputs: Tensor) -> Any:
+        """The state after each token, `[batch, Q, ...]`, from `cell(state, input) -> state`."""
 
 
 class WholeCaption:
@@ -61,12 +61,10 @@ class WholeCaption:
     def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         return source
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
-        def step(row: Tensor, states: list[Any]) -> tuple[Tensor, list[Any]]:
-            state, output = cell(states[0], row)
-            return output, [state]
-
-        return keras.src.backend.rnn(step, inputs, [self.state])[1]
+    def recur(self, cell: Cell, inputs: Tensor) -> Any:
+        steps = ops.swapaxes(inputs, 0, 1)
+        _, states = ops.scan(lambda *both: (cell(*both),) * 2, self.state, steps, steps.shape[0])
+        return tree.map_structure(lambda state: ops.swapaxes(state, 0, 1), states)
 
 
 class Decoder(keras.Model):
@@ -98,6 +96,10 @@ class Decoder(keras.Model):
         """Padding is hidden from attention, but never the first token: R2Gen's has the same id."""
         padding_id = -1 if self.padding_id is None else self.padding_id
         return ops.not_equal(tokens, padding_id) | ops.equal(positions, 0)
+
+    def without_padding(self, x: Tensor, tokens: Tensor) -> Tensor:
+        """Zero the rows of padding. The originals do so in every layer, but nothing reads them."""
+        return ops.where(ops.equal(tokens, self.padding_id)[..., None], 0, x)
 
     def logits(self, context: Any, tokens: Tensor, training: bool = False) -> Tensor:
         batch_size, length = ops.shape(tokens)

@@ -15,6 +15,7 @@ from submission_kit.networks.layers import (
     embedding,
     gelu,
     layer_norm,
+    project,
 )
 
 
@@ -69,10 +70,7 @@ class TiedEmbedding(Part):
         return self.tokens(tokens) + self.positions(positions)
 
     def logits(self, x: Tensor) -> Tensor:
-        rows = ops.reshape(self.norm(x), (-1, x.shape[-1]))
-        table = ops.cast(self.tokens.embeddings, rows.dtype)
-        logits = ops.matmul(rows, ops.transpose(table))
-        return ops.reshape(logits, (*ops.shape(x)[:-1], table.shape[0]))
+        return project(self.norm(x), ops.cast(self.tokens.embeddings, self.compute_dtype))
 
 
 @keras.saving.register_keras_serializable("submission_kit")

@@ -10,12 +10,13 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
+from evaluator.text import r2gen_vocabulary
 from submission_kit.networks.checkpoints import History
 from submission_kit.networks.decoder import building
 from submission_kit.networks.gpt import GPT
 from submission_kit.networks.originals import load_original
 from submission_kit.networks.search import BeamSearch
-from submission_kit.networks.tokenizers import BytePairs, Characters, Tokenizer, padded, text_of
+from submission_kit.networks.tokenizers import BytePairs, Tokenizer, Words, padded, text_of
 from submission_kit.networks.training import Plan, Update, train
 
 Architecture = Literal["gpt2", "gpt-neo"]
@@ -29,14 +30,15 @@ TRIAL_SIZES: dict[str, Any] = {"hidden_dim": 16, "heads": 2, "layer_count": 2}
 
 
 def language_model(
-    architecture: Architecture, files: Mapping[str, Path] | None
+    architecture: Architecture, files: Mapping[str, Path] | None, texts: Sequence[str] = ()
 ) -> tuple[GPT, Tokenizer]:
-    """The pretrained model in `files`, or without them a tiny random one for a trial."""
+    """The pretrained model in `files`, or without them a tiny random one over `texts`."""
     if files is None:
-        return GPT(Characters.size, **ARCHITECTURES[architecture], **TRIAL_SIZES), Characters()
+        words = Words.in_r2gen_order(r2gen_vocabulary(texts, minimum_count=1))
+        return GPT(words.size, **ARCHITECTURES[architecture], **TRIAL_SIZES), words
     network, weights = GPT(**ARCHITECTURES[architecture]), files["model.safetensors"]
     load_original(network, load_file(weights), weights)
-    return network, BytePairs(files)
+    return network, BytePairs.read(files)
 
 
 def pack(
@@ -77,7 +79,7 @@ def fine_tune_and_write(
     this a trial. An interrupted training goes on from its checkpoint in `folder`.
     """
     with building(seed, precision):
-        network, tokenizer = language_model(architecture, files)
+        network, tokenizer = language_model(architecture, files, texts)
     if block_size < 2 or max(block_size, max_tokens) > network.max_positions:
         raise InputError(
             f"{architecture} has {network.max_positions} positions. Set block_size and "

@@ -42,10 +42,16 @@ class Part(keras.Layer):
         self.built = True
 
 
-class Linear(Part):
-    """A dense layer that multiplies all rows of all studies at once.
+def project(x: Tensor, matrix: Tensor) -> Tensor:
+    """Multiply the last axis by a matrix `[output, input]`, for all studies in one product."""
+    output_dim, input_dim = matrix.shape
+    rows = ops.matmul(ops.reshape(x, (-1, input_dim)), ops.transpose(matrix))
+    return ops.reshape(rows, (*ops.shape(x)[:-1], output_dim))
 
-    `keras.layers.Dense` multiplies study by study, and its gradient holds a kernel for each.
+
+class Linear(Part):
+    """A dense layer whose kernel is `[output, input]`, which XLA multiplies faster by few rows.
+
     `kernel` and `bias` are initialisers; "plain" is PyTorch's default, and None means no bias.
     """
 
@@ -54,15 +60,12 @@ class Linear(Part):
     ) -> None:
         super().__init__()
         kernel, bias = (plain(input_dim) if name == "plain" else name for name in (kernel, bias))
-        self.kernel = self.add_weight((input_dim, output_dim), kernel, name="kernel")
+        self.kernel = self.add_weight((output_dim, input_dim), kernel, name="kernel")
         self.bias = None if bias is None else self.add_weight((output_dim,), bias, name="bias")
 
     def call(self, x: Tensor) -> Tensor:
-        input_dim, output_dim = self.kernel.shape
-        rows = ops.matmul(ops.reshape(x, (-1, input_dim)), self.kernel)
-        if self.bias is not None:
-            rows = rows + self.bias
-        return ops.reshape(rows, (*ops.shape(x)[:-1], output_dim))
+        product = project(x, self.kernel)
+        return product if self.bias is None else product + self.bias
 
 
 class FeedForward(Part):

@@ -57,6 +57,14 @@ def select(structure: Any, choices: Tensor) -> Any:
     return tree.map_structure(pick, structure)
 
 
+def _trigram_counts(ids: Tensor, written: Tensor, vocabulary_size: int) -> Tensor:
+    """How often each token has followed the last two of the `written` tokens."""
+    first, second = (ops.take(ids, ops.maximum(written - n, 0), axis=-1)[..., None] for n in (2, 1))
+    matches = ops.equal(ids[..., :-2], first) & ops.equal(ids[..., 1:-1], second)
+    matches &= ops.arange(2, ids.shape[-1]) < written
+    return ops.sum(ops.one_hot(ops.where(matches, ids[..., 2:], -1), vocabulary_size), axis=-2)
+
+
 class CachedStep:
     """The prefix of one search step, in which each hypothesis of a study is one query."""
 
@@ -77,14 +85,14 @@ class CachedStep:
         )
         return self.cache[layer]
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
+    def recur(self, cell: Cell, inputs: Tensor) -> Any:
         rows = tree.map_structure(
             lambda x: ops.reshape(x, (-1, *x.shape[2:])), (self.state, inputs)
         )
-        self.state, output = tree.map_structure(
+        self.state = tree.map_structure(
             lambda x: ops.reshape(x, (*inputs.shape[:2], *x.shape[1:])), cell(*rows)
         )
-        return output
+        return self.state
 
 
 class BeamSearch:
@@ -100,6 +108,8 @@ class BeamSearch:
             ones can push it out. "mean" (Hugging Face) sets it aside, refills its place at once,
             and ranks by mean instead of summed log-probability.
         keep: How many captions to return per study. The search stops once they are settled.
+        trigram_penalty: Taken from a token's log-probability for each earlier occurrence of the
+            trigram that it would complete. R2Gen's greedy decoding uses 1.386.
         training: Whether dropout is on, as in self-critical training.
     """
 
@@ -112,10 +122,12 @@ class BeamSearch:
         end_id: int,
         rule: Rule,
         keep: int = 1,
+        trigram_penalty: float = 0.0,
         training: bool = False,
     ) -> None:
         self.network, self.width, self.steps, self.end_id = network, width, steps, end_id
         self.rule, self.keep, self.training = rule, keep, training
+        self.trigram_penalty = trigram_penalty
         self._compiled_search = compiled(self._search)
 
     def __call__(self, features: Any, prompts: np.ndarray) -> Hypotheses:
@@ -180,6 +192,9 @@ class BeamSearch:
     def _extend(self, beam: Beam, log_probabilities: Tensor, written: Tensor) -> Beam:
         """The best extensions of the beam by one token, best first."""
         batch_size, _, vocabulary_size = log_probabilities.shape
+        if self.trigram_penalty:
+            repeats = _trigram_counts(beam.hypotheses.ids, written, vocabulary_size)
+            log_probabilities -= self.trigram_penalty * repeats
         filler = ops.where(ops.arange(vocabulary_size) == 0, 0.0, FORBIDDEN)
         after_the_end = filler if self.rule == "frozen" else FORBIDDEN
         log_probabilities = ops.where(beam.ended[..., None], after_the_end, log_probabilities)
@@ -205,7 +220,7 @@ class BeamSearch:
         return hypotheses.scores
 
     def _set_aside(self, best: Hypotheses, candidates: Beam, done: Tensor) -> Hypotheses:
-        """The best ended hypotheses so far. A study that is done ignores its batch's later steps."""
+        """The best ended hypotheses so far. A study that is done ignores later steps."""
         leading = tree.map_structure(lambda part: part[:, : self.width], candidates)
         counted = leading.ended & ~done[:, None]
         ended = leading.hypotheses._replace(

@@ -1,54 +1,95 @@
-"""Text to token ids and back."""
+"""Text to token ids and back. A tokenizer is plain data, and is saved with its network."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
+from evaluator.text import UNKNOWN
 
-class Tokenizer(Protocol):
-    size: int
+
+class _Tokens(msgspec.Struct, tag=True, dict=True, kw_only=True):
+    """`tokens` lists the vocabulary in the order of its ids."""
+
+    tokens: list[str]
     start_id: int
     end_id: int
     padding_id: int
 
+    @property
+    def size(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.tokens)}
+
+
+class Words(_Tokens, kw_only=True):
+    """A token for each word between spaces, and `<unk>` for all others."""
+
+    @classmethod
+    def in_r2gen_order(cls, vocabulary: Sequence[str]) -> Self:
+        """One id starts, ends and pads; the words of `r2gen_vocabulary` follow it."""
+        return cls(tokens=["<end>", *vocabulary], start_id=0, end_id=0, padding_id=0)
+
+    @classmethod
+    def by_frequency(cls, texts: Iterable[str], minimum_count: int) -> Self:
+        """M2T's order: four special tokens, then words by falling count and alphabetically."""
+        special = [UNKNOWN, "<pad>", "<start>", "<end>"]
+        counts = Counter(word for text in texts for word in text.split() if word not in special)
+        words = [word for word, count in counts.items() if count >= minimum_count]
+        words.sort(key=lambda word: (-counts[word], word))
+        return cls(tokens=[*special, *words], padding_id=1, start_id=2, end_id=3)
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, without start and end tokens."""
+        unknown = self.ids[UNKNOWN]
+        return [[self.ids.get(word, unknown) for word in text.split()] for text in texts]
 
     def decode(self, ids: Sequence[int]) -> str:
-        """The text of ids that hold no end token."""
+        return " ".join(self.tokens[index] for index in ids)
 
 
-class BytePairs:
-    """GPT-2's byte-pair encoding, in which one token both starts and ends a text."""
+class BytePairs(_Tokens, kw_only=True):
+    """GPT-2's byte-pair encoding. `prefix` goes before every text."""
 
-    def __init__(self, files: Mapping[str, Path]) -> None:
+    merges: list[str]
+    prefix: str = ""
+
+    @classmethod
+    def read(cls, files: Mapping[str, Path]) -> Self:
+        """From "vocab.json" and "merges.txt". One token starts, ends and pads."""
+        ids = json.loads(files["vocab.json"].read_bytes())
+        _version, *merges = files["merges.txt"].read_text("utf-8").splitlines()
+        end = ids["<|endoftext|>"]
+        tokens = sorted(ids, key=ids.get)
+        return cls(tokens=tokens, merges=merges, start_id=end, end_id=end, padding_id=end)
+
+    def for_visualgpt(self) -> Self:
+        """VisualGPT borrows two rare tokens, and writes a space before the first word too."""
+        start_id, padding_id = self.ids["<?"], self.ids["+="]
+        return msgspec.structs.replace(self, start_id=start_id, padding_id=padding_id, prefix=" ")
+
+    @cached_property
+    def _pieces(self) -> Any:
         from keras_hub.tokenizers import GPT2Tokenizer
 
-        self.pieces = GPT2Tokenizer(str(files["vocab.json"]), str(files["merges.txt"]))
-        self.size = self.pieces.vocabulary_size()
-        self.start_id = self.end_id = self.padding_id = self.pieces.end_token_id
+        return GPT2Tokenizer(self.ids, self.merges)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [[int(piece) for piece in row] for row in self.pieces(list(texts))]
+        rows = self._pieces([self.prefix + text for text in texts])
+        return [[int(piece) for piece in row] for row in rows]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return str(self.pieces.detokenize(list(ids))) if ids else ""
+        return str(self._pieces.detokenize(list(ids))) if ids else ""
 
 
-class Characters:
-    """The stand-in for `BytePairs` in a trial, which downloads nothing: a token per letter."""
-
-    ALPHABET = "abcdefghijklmnopqrstuvwxyz "
-    start_id = end_id = padding_id = len(ALPHABET)
-    size = len(ALPHABET) + 1
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [[self.ALPHABET.index(c) for c in text if c in self.ALPHABET] for text in texts]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return "".join(self.ALPHABET[index] for index in ids)
+Tokenizer = Words | BytePairs
 
 
 def padded(rows: Sequence[Sequence[int]], length: int, padding_id: int) -> dict[str, np.ndarray]:
@@ -62,4 +103,6 @@ def padded(rows: Sequence[Sequence[int]], length: int, padding_id: int) -> dict[
 def text_of(tokenizer: Tokenizer, ids: np.ndarray) -> str:
     """The words of a found caption, up to its end token."""
     row = [*ids.tolist(), tokenizer.end_id]
-    return " ".join(tokenizer.decode(row[: row.index(tokenizer.end_id)]).split())
+    unwritten = {tokenizer.start_id, tokenizer.padding_id}
+    written = [index for index in row[: row.index(tokenizer.end_id)] if index not in unwritten]
+    return " ".join(tokenizer.decode(written).split())

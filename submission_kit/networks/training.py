@@ -26,11 +26,11 @@ Loader = Callable[[np.ndarray, np.random.Generator], Batch]
 
 
 class Update(NamedTuple):
-    """An optimiser, its variables, and what happens to a gradient before the optimiser sees it."""
+    """An optimiser, its variables, and what happens to their gradients first, such as clipping."""
 
     optimizer: keras.Optimizer
     variables: Sequence[keras.Variable]
-    adjust: Callable[[Tensor, keras.Variable], Tensor] = lambda gradient, variable: gradient
+    adjust: Callable[[list[Tensor]], list[Tensor]] = list
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,7 @@ def training_step(objective: Objective, updates: Sequence[Update]) -> Callable[.
         for (optimizer, variables, adjust), group in zip(updates, gradients, strict=True):
             # Clipping needs the whole gradient. The optimiser sums over the replicas once more.
             whole = replica.all_reduce("SUM", [tf.convert_to_tensor(part) for part in group])
-            shares = [adjust(*pair) / replicas for pair in zip(whole, variables, strict=True)]
-            optimizer.apply(shares, variables)
+            optimizer.apply([part / replicas for part in adjust(whole)], variables)
         return replica.all_reduce("SUM", loss), count
 
     # XLA fuses the whole step, the update included, but cannot reach across devices.
