@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,8 @@ from evaluator.files import StrPath, is_archive, read_bytes, unpack
 from evaluator.ids import bare_id, describe, repeated
 
 Ids = Sequence[str] | StrPath
+
+_CONCEPT_LIST = re.compile(r"(C\d+[;, ]*)+", re.IGNORECASE)
 
 
 @dataclass
@@ -50,6 +53,7 @@ def validate(
         rows = _without_header(_rows(text, rules, verdict), rules, task, official, verdict)
         submitted = _read_rows(rows, rules, task, verdict)
         _check_ids(submitted, official, rules, verdict)
+        verdict.notes += _wrong_task(verdict.read.values(), task)
     return verdict
 
 
@@ -184,6 +188,14 @@ def _check_ids(submitted: list[str], official: list[str], rules: Edition, verdic
         verdict.rejections.append(
             f"Ids must follow the official order, but {found!r} stands where {wanted!r} belongs."
         )
+
+
+def _wrong_task(texts: Iterable[str], task: str) -> list[str]:
+    kinds = {"concepts" if _CONCEPT_LIST.fullmatch(text) else "captions" for text in texts if text}
+    if not kinds or task in kinds:
+        return []
+    other = kinds.pop()
+    return [f"Every row looks like {other}, not {task}. Did you mean --task {other}?"]
 
 
 def _report(findings: list[str], lines: Sequence[int], fault: str) -> None:

@@ -40,6 +40,7 @@ def test_compare(command, pair):
         ("a|cyst\n", [2022], 0, "is valid"),
         ("a|cyst\n", [2021], 0, "inferred"),
         ("a\tcyst\n", [2023], 0, "| is safer"),
+        ("a|C1;C2\n", [2022], 0, "Did you mean --task concepts?"),
         ("a|left|cyst\n", [2022], 1, "Line 1: the text is silently cut"),
         ("a\tcyst\n", [2022], 1, "pipe-separated"),
         ("a.jpg|cyst\n", [2022], 1, "no file ending"),
