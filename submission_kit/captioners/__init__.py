@@ -1,0 +1,19 @@
+"""One module per method. A definition's `method` is a key of this table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from submission_kit.captioners.base import Captioner
+
+METHODS = {
+    "constant": "constant:Constant",
+    "language-model": "language_model:LanguageModel",
+    "neighbours": "neighbours:Neighbours",
+    "vote": "vote:Vote",
+}
+
+
+def captioner_type(method: str) -> "type[Captioner]":
+    module, name = METHODS[method].split(":")
+    return getattr(import_module(f"{__name__}.{module}"), name)

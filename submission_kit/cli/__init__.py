@@ -1,0 +1,30 @@
+"""The `submission-kit` command. Each verb imports its work only when it runs."""
+
+import click
+
+from evaluator import __version__
+from evaluator.cli import Commands, compare, score, validate
+from submission_kit.cli.cache import cache
+from submission_kit.cli.data import export
+from submission_kit.cli.definitions import runs, show
+from submission_kit.cli.package import package
+from submission_kit.cli.running import caption, result, run, submission
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Medical image captioning for ImageCLEF and IU X-Ray. For research, not for diagnosis.
+
+    \b
+    Example:
+      submission-kit run cp4 --data demo
+    """
+
+
+for command in (
+    *(runs, show, run, result, submission, caption),
+    *(score, compare, package, validate),
+    *(export, cache),
+):
+    main.add_command(command)

@@ -1,0 +1,1 @@
+"""Folders as people have them, turned into one `Dataset` type."""

@@ -1,0 +1,59 @@
+# Forwards to `submission-kit`, and sets up .venv on first use.
+#   make run RUN=cp19 [DATA=folder] [ARGS="--seed 1"]
+#   make score RUN=cp19 [DATA=folder]
+#   make submission RUN=cp19 [DATA=folder] [EDITION=2021]
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+RUN ?= cp19
+# Paths go through the environment, so that the shell takes them as text.
+export KIT_DATA := $(value DATA)
+export KIT_EDITION := $(value EDITION)
+# Only the demo may go on without members whose weights cannot be fetched.
+CHOICE = $(RUN) $(if $(KIT_DATA),--data "$$KIT_DATA",--data demo --skip-unreachable) $(ARGS)
+
+.PHONY: run score submission install test test-slow lint bench
+
+run: $(VENV)/installed
+	@$(BIN)/submission-kit run $(CHOICE)
+
+score: $(VENV)/installed
+	@$(BIN)/submission-kit result $(CHOICE)
+
+submission: $(VENV)/installed
+	@$(BIN)/submission-kit submission $(CHOICE) $(if $(KIT_EDITION),--edition "$$KIT_EDITION")
+
+install: $(VENV)/installed-extras
+
+test: install
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"The kit needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12 run")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: setup.cfg constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV); the first time takes a few minutes" >&2
+	@$(INSTALL) .
+	@touch $@
+
+$(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV), with test tools and METEOR" >&2
+	@$(INSTALL) '.[test,meteor]'
+	@touch $@ $(VENV)/installed

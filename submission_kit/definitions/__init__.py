@@ -1,0 +1,1 @@
+"""A run is data: `runs/*.toml`, read into typed, frozen definitions."""

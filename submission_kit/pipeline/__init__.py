@@ -1,0 +1,1 @@
+"""From a definition and a data set to predictions, scores and a record."""

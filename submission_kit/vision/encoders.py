@@ -1,0 +1,112 @@
+"""The table of image encoders, and the settings that choose one. Nothing here imports Keras."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from evaluator.errors import InputError
+from submission_kit.vision.weights import HubFile, KerasFile, LocalFile, Source
+
+Scaling = Literal["torch", "tf", "caffe", "built-in"]
+Resize = Literal["nearest", "bilinear", "bicubic"]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """An architecture, with `size` pixels in and a `grid` x `grid` map of `width` values out.
+
+    `hub` is the declared source of weights where there is one, and otherwise `keras` is.
+    """
+
+    size: int
+    grid: int
+    width: int
+    scaling: Scaling
+    keras: KerasFile | None = None
+    hub: HubFile | None = None
+
+
+def _keras(stem: str, md5: str) -> KerasFile:
+    return KerasFile(f"{_GOOGLE}/{stem}_weights_tf_dim_ordering_tf_kernels_notop.h5", md5)
+
+
+def _efficientnet(stem: str, md5: str) -> KerasFile:
+    return KerasFile(f"https://storage.googleapis.com/keras-applications/{stem}_notop.h5", md5)
+
+
+_GOOGLE = "https://storage.googleapis.com/tensorflow/keras-applications"
+
+# fmt: off
+ENCODERS = {
+    # Table 3.3 of the thesis, under their names in `keras.applications`.
+    "DenseNet121": Encoder(
+        224, 7, 1024, "torch", _keras("densenet/densenet121", "30ee3e1110167f948a6b9946edeeb738"),
+        HubFile("timm/densenet121.tv_in1k", "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b")),
+    "DenseNet201": Encoder(
+        224, 7, 1920, "torch", _keras("densenet/densenet201", "c13680b51ded0fb44dff2d8f86ac8bb1"),
+        HubFile("timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9")),
+    "ResNet50": Encoder(
+        224, 7, 2048, "caffe", _keras("resnet/resnet50", "4d473c1dd8becc155b73f8504c6f6626")),
+    "ResNet152V2": Encoder(
+        224, 7, 2048, "tf", _keras("resnet/resnet152v2", "ed17cf2e0169df9d443503ef94b23b33")),
+    "InceptionV3": Encoder(
+        299, 8, 2048, "tf",
+        _keras("inception_v3/inception_v3", "bcbd6486424b2319ff4ef7d526e38f63")),
+    "InceptionResNetV2": Encoder(
+        299, 8, 1536, "tf",
+        _keras("inception_resnet_v2/inception_resnet_v2", "d19885ff4a710c122648d3b5c3b684e4"),
+        HubFile("timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced")),
+    "Xception": Encoder(
+        299, 10, 2048, "tf", _keras("xception/xception", "b0042744bf5b25fce3cb969f33bebb97")),
+    "NASNetLarge": Encoder(
+        331, 11, 4032, "tf",
+        KerasFile(f"{_GOOGLE}/nasnet/NASNet-large-no-top.h5", "d81d89dc07e6e56530c4e77faddd61b5",
+                  saved_as="nasnet_large_no_top.h5")),
+    "EfficientNetB0": Encoder(
+        224, 7, 1280, "built-in",
+        _efficientnet("efficientnetb0", "50bc09e76180e00e4465e1a485ddc09d")),
+    "EfficientNetB7": Encoder(
+        600, 19, 2560, "built-in",
+        _efficientnet("efficientnetb7", "cbcfe4450ddf6f3ad90b1b398090fe4a")),
+    # torchvision's form of ResNet, which R2Gen uses. It strides elsewhere than Keras's.
+    "TorchResNet101": Encoder(
+        224, 7, 2048, "torch", hub=HubFile("timm/resnet101.tv_in1k", "main")),
+    "TorchResNet50": Encoder(
+        224, 7, 2048, "torch",
+        hub=HubFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")),
+}
+# fmt: on
+
+
+class FeatureSpec(msgspec.Struct, frozen=True):
+    """Which features a captioner wants.
+
+    Attributes:
+        weights: `declared`, `keras` for Keras's own file, or the path of a file.
+        patches: the whole map, row by row, instead of its average.
+    """
+
+    encoder: str
+    weights: str = "declared"
+    resize: Resize = "nearest"
+    patches: bool = False
+
+    @property
+    def architecture(self) -> Encoder:
+        if self.encoder not in ENCODERS:
+            raise InputError(
+                f"Unknown encoder {self.encoder!r}. Use one of: {', '.join(ENCODERS)}."
+            )
+        return ENCODERS[self.encoder]
+
+    @property
+    def source(self) -> Source:
+        encoder = self.architecture
+        if self.weights not in {"declared", "keras"}:
+            return LocalFile(Path(self.weights).expanduser())
+        source = encoder.keras if self.weights == "keras" else encoder.hub or encoder.keras
+        if source is None:
+            raise InputError(f'Keras publishes no weights for {self.encoder}. Use "declared".')
+        return source

@@ -1,0 +1,99 @@
+"""The encoders as Keras models that take 8-bit RGB pixels."""
+
+from functools import partial
+from pathlib import Path
+
+import keras
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from evaluator.errors import InputError
+from submission_kit.vision.encoders import ENCODERS, Scaling
+from submission_kit.vision.resnet import build_resnet, load_resnet
+from submission_kit.vision.timm_weights import load_densenet, load_inception_resnet
+
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+CAFFE_MEAN = (103.939, 116.779, 123.68)
+
+OWN_BACKBONES = {
+    "TorchResNet101": partial(build_resnet, (3, 4, 23, 3)),
+    "TorchResNet50": partial(build_resnet, (3, 4, 6, 3)),
+}
+HUB_LOADERS = {
+    "DenseNet121": load_densenet,
+    "DenseNet201": load_densenet,
+    "InceptionResNetV2": load_inception_resnet,
+    "TorchResNet101": load_resnet,
+    "TorchResNet50": load_resnet,
+}
+
+
+def build_backbone(name: str, weights: Path | None) -> keras.Model:
+    """Scaled pixels in, the last feature map out. Without `weights` they are random."""
+    size = ENCODERS[name].size
+    if name in OWN_BACKBONES:
+        backbone = OWN_BACKBONES[name](size=size)
+    else:
+        application = getattr(keras.applications, name)
+        backbone = application(include_top=False, weights=None, input_shape=(size, size, 3))
+    if weights is not None:
+        _load(backbone, name, weights)
+    return _with_imagenet_rescaling(backbone) if name.startswith("EfficientNet") else backbone
+
+
+def build_encoder(name: str, weights: Path | None, *, patches: bool = False) -> keras.Model:
+    """Pixels from 0 to 255 in; the average of the last map out, or its patches row by row."""
+    encoder = ENCODERS[name]
+    pixels = keras.Input((encoder.size, encoder.size, 3), name="pixels")
+    grid = build_backbone(name, weights)(scale_pixels(pixels, encoder.scaling))
+    head = (
+        keras.layers.Reshape((-1, encoder.width))
+        if patches
+        else keras.layers.GlobalAveragePooling2D()
+    )
+    return keras.Model(pixels, head(grid), name=f"{name}_encoder")
+
+
+def scale_pixels(pixels: keras.KerasTensor, scaling: Scaling) -> keras.KerasTensor:
+    """The input scaling that `keras.applications` documents for each family."""
+    if scaling == "torch":
+        scale = [1 / (255 * deviation) for deviation in IMAGENET_DEVIATION]
+        offset = [
+            -mean / spread for mean, spread in zip(IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)
+        ]
+        return keras.layers.Rescaling(scale, offset)(pixels)
+    if scaling == "tf":
+        return keras.layers.Rescaling(1 / 127.5, -1.0)(pixels)
+    if scaling == "caffe":
+        blue_first = keras.ops.flip(pixels, axis=-1)
+        return keras.layers.Rescaling(1.0, [-mean for mean in CAFFE_MEAN])(blue_first)
+    return pixels
+
+
+def _with_imagenet_rescaling(backbone: keras.Model) -> keras.Model:
+    """Add the division that EfficientNet's ImageNet weights expect after its own normalisation.
+
+    Keras puts it in only when it downloads the weights itself.
+    """
+    rescale = keras.layers.Rescaling([deviation**-0.5 for deviation in IMAGENET_DEVIATION])
+
+    def call(layer: keras.Layer, *inputs: object, **options: object) -> keras.KerasTensor:
+        output = layer(*inputs, **options)
+        return rescale(output) if isinstance(layer, keras.layers.Normalization) else output
+
+    return keras.models.clone_model(
+        backbone, clone_function=lambda layer: layer, call_function=call
+    )
+
+
+def _load(backbone: keras.Model, name: str, weights: Path) -> None:
+    try:
+        if weights.suffix == ".safetensors":
+            HUB_LOADERS[name](backbone, load_file(weights))
+        else:
+            backbone.load_weights(weights)
+    except (KeyError, ValueError, OSError, SafetensorError) as error:
+        raise InputError(
+            f"{weights} does not hold weights for {name} without its classifier: "
+            f"{str(error).splitlines()[0]}"
+        ) from error

@@ -1,0 +1,77 @@
+"""Loading timm's tensors into the same architectures in `keras.applications`."""
+
+import re
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+
+Tensors = Mapping[str, np.ndarray]
+
+TIMM_NAMES = {
+    "kernel": "weight",
+    "bias": "bias",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
+# Keras's layer names against timm's. keras_hub's DenseNet pads differently, so it is not used.
+DENSENET_NAMES = (
+    (r"conv1_(conv|bn)", lambda kind: f"{_kind(kind)}0"),
+    (r"bn()", lambda _: "norm5"),
+    (r"pool(\d)_(conv|bn)", lambda stage, kind: f"transition{int(stage) - 1}.{_kind(kind)}"),
+    (
+        r"conv(\d)_block(\d+)_(\d)_(conv|bn)",
+        lambda stage, block, step, kind: (
+            f"denseblock{int(stage) - 1}.denselayer{block}.{_kind(kind)}{int(step) + (kind == 'bn')}"
+        ),
+    ),
+)
+INCEPTION_RESNET_STAGES = (
+    *("conv2d_1a", "conv2d_2a", "conv2d_2b", "conv2d_3b", "conv2d_4a", "mixed_5b", "repeat"),
+    *("mixed_6a", "repeat_1", "mixed_7a", "repeat_2", "block8", "conv2d_7b"),
+)
+INCEPTION_RESNET_BLOCKS = {"block35": "repeat", "block17": "repeat_1", "block8": "repeat_2"}
+
+
+def load_densenet(model: keras.Model, tensors: Tensors) -> None:
+    for layer in model.layers:
+        for pattern, rename in DENSENET_NAMES:
+            if match := re.fullmatch(pattern, layer.name):
+                _assign(layer, tensors, f"features.{rename(*match.groups())}")
+
+
+def load_inception_resnet(model: keras.Model, tensors: Tensors) -> None:
+    # Keras numbers its unnamed layers as it creates them, which is also timm's order of units.
+    suffix = ".conv.weight"
+    units = sorted(
+        (key.removesuffix(suffix) for key in tensors if key.endswith(suffix)), key=_place
+    )
+    for kind, part, last in (
+        ("conv2d", "conv", "conv_7b"),
+        ("batch_normalization", "bn", "conv_7b_bn"),
+    ):
+        layers = [layer for layer in model.layers if layer.name.startswith(kind)]
+        layers.sort(key=lambda layer: int(layer.name.removeprefix(kind).lstrip("_") or 0))
+        for layer, unit in zip([*layers, model.get_layer(last)], units, strict=True):
+            _assign(layer, tensors, f"{unit}.{part}")
+    for layer in model.layers:
+        if match := re.fullmatch(r"(block\d+)_(\d+)_conv", layer.name):
+            block = f"{INCEPTION_RESNET_BLOCKS[match[1]]}.{int(match[2]) - 1}"
+            _assign(layer, tensors, f"{'block8' if block == 'repeat_2.9' else block}.conv2d")
+
+
+def _kind(keras_kind: str) -> str:
+    return "norm" if keras_kind == "bn" else "conv"
+
+
+def _place(unit: str) -> list[int]:
+    stage, _, rest = unit.partition(".")
+    return [INCEPTION_RESNET_STAGES.index(stage), *map(int, re.findall(r"\d+", rest))]
+
+
+def _assign(layer: keras.Layer, tensors: Tensors, prefix: str) -> None:
+    for variable in layer.weights:
+        value = tensors[f"{prefix}.{TIMM_NAMES[variable.name]}"]
+        variable.assign(value.transpose(2, 3, 1, 0) if value.ndim == 4 else value)
