@@ -1,6 +1,15 @@
-import pytest
+import shutil
+from collections import Counter
 
-import submission_kit  # noqa: F401  Blocks telemetry before any test imports OpenVINO.
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from submission_kit.cli import main
+from submission_kit.datasets.opening import open_dataset
+from submission_kit.pipeline import captioning, planning
+from submission_kit.vision import engines, weights
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,3 +35,48 @@ def offline_unless_marked(request, monkeypatch):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run `submission-kit` in an empty folder. An exception that escapes it fails the test."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def demo_copy(tmp_path):
+    """The demo as a user's own folder."""
+    return shutil.copytree(open_dataset("demo").root, tmp_path / "scans")
+
+
+@pytest.fixture
+def cheap_encoders(monkeypatch, tmp_path):
+    """Real runs in a second: each encoder is a random projection of a thumbnail.
+
+    Returns the number of images that each has been given.
+    """
+    seen = Counter()
+
+    def engine(spec):
+        grid, width = spec.architecture.grid, spec.architecture.width
+        kernel = np.random.default_rng(list(spec.encoder.encode())).normal(size=(256, width))
+
+        def run(pixels):
+            seen[spec.encoder] += len(pixels)
+            small = [Image.fromarray(image[..., 0]).resize((16, 16)) for image in pixels]
+            pooled = np.stack([np.abs(np.ravel(image) / 255 @ kernel) for image in small])
+            return np.repeat(pooled[:, None], grid * grid, 1) if spec.patches else pooled
+
+        return run
+
+    def resolve(source, **_):
+        if isinstance(source, weights.HubFile):
+            return weights.Weights(tmp_path, source.address, source.repository)
+        return weights.resolve(source)
+
+    monkeypatch.setattr(engines, "openvino_engines", lambda all, _: [engine(s) for s, _ in all])
+    monkeypatch.setattr(planning, "resolve", resolve)
+    monkeypatch.setattr(captioning, "resolve", resolve)
+    monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))
+    return seen

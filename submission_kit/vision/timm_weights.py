@@ -16,18 +16,6 @@ TIMM_NAMES = {
     "moving_mean": "running_mean",
     "moving_variance": "running_var",
 }
-# Keras's layer names against timm's. keras_hub's DenseNet pads differently, so it is not used.
-DENSENET_NAMES = (
-    (r"conv1_(conv|bn)", lambda kind: f"{_kind(kind)}0"),
-    (r"bn()", lambda _: "norm5"),
-    (r"pool(\d)_(conv|bn)", lambda stage, kind: f"transition{int(stage) - 1}.{_kind(kind)}"),
-    (
-        r"conv(\d)_block(\d+)_(\d)_(conv|bn)",
-        lambda stage, block, step, kind: (
-            f"denseblock{int(stage) - 1}.denselayer{block}.{_kind(kind)}{int(step) + (kind == 'bn')}"
-        ),
-    ),
-)
 INCEPTION_RESNET_STAGES = (
     *("conv2d_1a", "conv2d_2a", "conv2d_2b", "conv2d_3b", "conv2d_4a", "mixed_5b", "repeat"),
     *("mixed_6a", "repeat_1", "mixed_7a", "repeat_2", "block8", "conv2d_7b"),
@@ -36,10 +24,10 @@ INCEPTION_RESNET_BLOCKS = {"block35": "repeat", "block17": "repeat_1", "block8":
 
 
 def load_densenet(model: keras.Model, tensors: Tensors) -> None:
+    """keras_hub could load these, but its DenseNet pads differently and gives other features."""
     for layer in model.layers:
-        for pattern, rename in DENSENET_NAMES:
-            if match := re.fullmatch(pattern, layer.name):
-                _assign(layer, tensors, f"features.{rename(*match.groups())}")
+        if layer.weights:
+            _assign(layer, tensors, f"features.{_densenet_name(layer.name)}")
 
 
 def load_inception_resnet(model: keras.Model, tensors: Tensors) -> None:
@@ -62,8 +50,17 @@ def load_inception_resnet(model: keras.Model, tensors: Tensors) -> None:
             _assign(layer, tensors, f"{'block8' if block == 'repeat_2.9' else block}.conv2d")
 
 
-def _kind(keras_kind: str) -> str:
-    return "norm" if keras_kind == "bn" else "conv"
+def _densenet_name(keras_name: str) -> str:
+    is_norm = keras_name.endswith("bn")
+    kind = "norm" if is_norm else "conv"
+    match [int(number) for number in re.findall(r"\d+", keras_name)]:
+        case [stage, block, step]:
+            return f"denseblock{stage - 1}.denselayer{block}.{kind}{step + is_norm}"
+        case [1]:
+            return f"{kind}0"
+        case [stage]:
+            return f"transition{stage - 1}.{kind}"
+    return "norm5"
 
 
 def _place(unit: str) -> list[int]:

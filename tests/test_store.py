@@ -1,0 +1,65 @@
+import os
+
+import numpy as np
+import pytest
+
+from evaluator.errors import InputError
+from submission_kit.store.cache import require_space
+from submission_kit.store.features import FeatureShards
+from submission_kit.store.file_memo import FileMemo
+from submission_kit.store.folders import ensure_entry
+
+
+def test_shards_of_two_writers_add_up(tmp_path):
+    FeatureShards(tmp_path, (2,)).add({"a": np.array([1, 2])})
+    FeatureShards(tmp_path, (2,)).add({"b": np.array([3, 4])})
+    shards = FeatureShards(tmp_path, (2,))
+    assert shards.missing("abc") == {"c"}
+    assert shards.read("bab").tolist() == [[3, 4], [1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("damage", "lost"),
+    [
+        (lambda data: data[:-1] + b"\x01", "b"),
+        (lambda data: data[:-9], "ab"),
+        (lambda _: b"", "ab"),
+    ],
+)
+def test_damaged_features_count_as_missing(tmp_path, damage, lost):
+    FeatureShards(tmp_path, (2,)).add({"a": np.ones(2), "b": np.ones(2)})
+    (shard,) = tmp_path.iterdir()
+    shard.write_bytes(damage(shard.read_bytes()))
+    assert FeatureShards(tmp_path, (2,)).missing("ab") == set(lost)
+
+
+def test_a_damaged_folder_is_written_again(tmp_path):
+    entry = ensure_entry(tmp_path / "entry", lambda folder: (folder / "a").write_text("first"))
+    ensure_entry(entry, lambda _: pytest.fail("it was intact"))
+    (entry / "a").write_text("fir5t")
+    ensure_entry(entry, lambda folder: (folder / "a").write_text("second"))
+    assert (entry / "a").read_text() == "second"
+
+
+def test_a_file_is_read_again_only_if_it_changed(tmp_path):
+    path, other, reads = tmp_path / "file", tmp_path / "other", []
+    path.write_text("one")
+    memo = FileMemo(str(tmp_path), lambda file: reads.append(file) or file.read_text(), "Reading")
+    assert memo.look_up([path]) == memo.look_up([path]) == {path: "one"}
+    other.write_text("two")
+    os.utime(other, ns=(0, path.stat().st_mtime_ns))
+    other.replace(path)
+    assert memo.look_up([path]) == {path: "two"}
+    assert len(reads) == 2
+
+
+def test_free_space_is_checked(tmp_path):
+    with pytest.raises(InputError, match="SUBMISSION_KIT_CACHE"):
+        require_space(tmp_path, 10**18, "The features")
+
+
+def test_clearing_spares_what_is_not_the_kits(cli, empty_cache):
+    for name in ("features", "mine"):
+        (empty_cache / name).mkdir(parents=True)
+    assert cli("cache", "--clear").exit_code == 0
+    assert [path.name for path in empty_cache.iterdir()] == ["mine"]
