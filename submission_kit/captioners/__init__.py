@@ -9,6 +9,11 @@ if TYPE_CHECKING:
 METHODS = {
     "constant": "constant:Constant",
     "language-model": "language_model:LanguageModel",
+    "m2t": "transformers:M2TCaptioner",
+    "network-neighbours": "network_neighbours:NetworkNeighbours",
+    "r2gen": "transformers:R2GenCaptioner",
+    "visualgpt": "transformers:VisualGPTCaptioner",
+    "when-unsure": "when_unsure:WhenUnsure",
     "neighbours": "neighbours:Neighbours",
     "vote": "vote:Vote",
 }

@@ -4,19 +4,20 @@ A network writes its equations once, in `decode`, and reaches earlier tokens onl
 `Prefix`. In training that is the whole caption under a causal mask; in a search it is a cache.
 """
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import keras
-from keras import ops, tree
+from keras import ops
 
 from evaluator.errors import InputError
 from submission_kit.networks.layers import Tensor
 
 POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 
-Cell = Callable[[Any, Tensor], Any]
+Cell = Callable[[Tensor, Tensor], Tensor]
 
 
 @contextmanager
@@ -45,8 +46,22 @@ class Prefix(Protocol):
     def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         """Add the new tokens' keys and values to a layer's, and return them all."""
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Any:
+    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
         """The state after each token, `[batch, Q, ...]`, from `cell(state, input) -> state`."""
+
+
+class _Recurrence(keras.Layer):
+    """A `Cell` in the form that `keras.layers.RNN` runs."""
+
+    state_size = 1  # read only to make a first state, which is given
+
+    def __init__(self, cell: Cell, dtype: str) -> None:
+        super().__init__(dtype=dtype)
+        self.cell, self.built = cell, True
+
+    def call(self, row: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        state = self.cell(states[0], row)
+        return state, [state]
 
 
 class WholeCaption:
@@ -61,10 +76,11 @@ class WholeCaption:
     def remember(self, layer: int, source: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         return source
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Any:
-        steps = ops.swapaxes(inputs, 0, 1)
-        _, states = ops.scan(lambda *both: (cell(*both),) * 2, self.state, steps, steps.shape[0])
-        return tree.map_structure(lambda state: ops.swapaxes(state, 0, 1), states)
+    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
+        # `ops.scan` would be shorter, but XLA cannot differentiate TensorFlow's.
+        dtype = keras.backend.standardize_dtype(inputs.dtype)
+        loop = keras.layers.RNN(_Recurrence(cell, dtype), return_sequences=True, dtype=dtype)
+        return loop(inputs, initial_state=[self.state])
 
 
 class Decoder(keras.Model):
@@ -76,16 +92,32 @@ class Decoder(keras.Model):
     padding_id: int | None = None
     cache_shape: tuple[int, int, int] = (0, 0, 0)  # self-attention layers, heads, head width
 
+    def __new__(cls, *arguments: Any, **named: Any) -> Self:
+        # Keras records the arguments of a layer for saving, but not those of a model.
+        network = super().__new__(cls)
+        bound = inspect.signature(cls.__init__).bind(network, *arguments, **named)
+        bound.apply_defaults()
+        config = {k: v for k, v in bound.arguments.items() if k not in {"self", "kwargs"}}
+        vars(network)["_config"] = config  # past Keras's tracking of attributes
+        return network
+
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(self._config)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**keras.saving.deserialize_keras_object(config))
 
     def encode(self, features: Any, training: bool = False) -> Any:
         """Work out, once per study, everything that does not depend on the tokens."""
         return ()
 
     def initial_state(self, context: Any, batch_size: int) -> Any:
-        """The recurrent state before the first token, with one row per study."""
+        """The recurrent state, if any, before the first token, with one row per study."""
         return ()
 
     def decode(self, tokens: Tensor, context: Any, prefix: Prefix, training: bool) -> Tensor:

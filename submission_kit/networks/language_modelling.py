@@ -5,19 +5,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-import keras
 import numpy as np
 from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
-from evaluator.text import r2gen_vocabulary
 from submission_kit.networks.checkpoints import History
 from submission_kit.networks.decoder import building
 from submission_kit.networks.gpt import GPT
+from submission_kit.networks.optimisers import adam
 from submission_kit.networks.originals import load_original
 from submission_kit.networks.search import BeamSearch
 from submission_kit.networks.tokenizers import BytePairs, Tokenizer, Words, padded, text_of
-from submission_kit.networks.training import Plan, Update, train
+from submission_kit.networks.training import Plan, train
 
 Architecture = Literal["gpt2", "gpt-neo"]
 Packing = Literal["padded", "merged"]
@@ -34,7 +33,7 @@ def language_model(
 ) -> tuple[GPT, Tokenizer]:
     """The pretrained model in `files`, or without them a tiny random one over `texts`."""
     if files is None:
-        words = Words.in_r2gen_order(r2gen_vocabulary(texts, minimum_count=1))
+        words = Words.by_frequency(texts, minimum_count=1)
         return GPT(words.size, **ARCHITECTURES[architecture], **TRIAL_SIZES), words
     network, weights = GPT(**ARCHITECTURES[architecture]), files["model.safetensors"]
     load_original(network, load_file(weights), weights)
@@ -86,11 +85,10 @@ def fine_tune_and_write(
             f"max_tokens between 2 and that, not to {block_size} and {max_tokens}."
         )
     blocks = pack(tokenizer.encode(texts), tokenizer.start_id, block_size, packing)
-    optimizer = keras.optimizers.Adam(learning_rate, epsilon=1e-8)
     history = train(
         network,
         network.cross_entropy,
-        [Update(optimizer, network.trainable_variables)],
+        [adam(network.trainable_variables, learning_rate)],
         lambda rows, _: {key: values[rows] for key, values in blocks.items()},
         Plan(len(blocks["tokens"]), epochs, batch_size, seed, trial=files is None),
         folder=folder,
@@ -98,7 +96,12 @@ def fine_tune_and_write(
         name=architecture,
     )
     search = BeamSearch(
-        network, width=beam_size, steps=max_tokens, end_id=tokenizer.end_id, rule="mean"
+        network,
+        width=beam_size,
+        steps=max_tokens,
+        end_id=tokenizer.end_id,
+        rule="mean",
+        eager=files is None,
     )
     found = search(None, np.array([[tokenizer.start_id]]))
     return text_of(tokenizer, found.ids[0, 0]), history

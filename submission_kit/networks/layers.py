@@ -131,6 +131,8 @@ class Attention(Part):
     ) -> Tensor:
         keys, values = source
         queries = self.split_heads(self.query(x) * self.scale)
+        # Left to broadcast by itself, XLA copies the keys at every step of a search.
+        queries = ops.broadcast_to(queries, (*ops.shape(keys)[:-2], *ops.shape(queries)[-2:]))
         scores = ops.cast(ops.matmul(queries, ops.swapaxes(keys, -1, -2)), "float32")
         if visible is not None:
             scores = ops.where(visible[:, None], scores, FORBIDDEN)

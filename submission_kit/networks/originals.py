@@ -4,6 +4,7 @@ The same tables convert weights and, in the parity tests, gradients.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from submission_kit.networks.gpt import GPT
 from submission_kit.networks.m2t import M2T, MemoryAttention, MeshedEncoder
 from submission_kit.networks.r2gen import R2Gen
 from submission_kit.networks.visualgpt import VisualGPT
+from submission_kit.vision.resnet import build_resnet, load_resnet
 
 
 class Link(NamedTuple):
@@ -44,17 +46,27 @@ def load_gpt2(network: VisualGPT, tensors: Tensors, origin: object) -> None:
     _assign(_gpt(network, "", neo=False), tensors, origin, "GPT-2")
 
 
-def resnet_of(tensors: Tensors) -> dict[str, np.ndarray]:
-    """The CNN in an R2Gen checkpoint, under torchvision's names."""
-    names = {"0": "conv1", "1": "bn1"} | {str(stage + 3): f"layer{stage}" for stage in range(1, 5)}
+def r2gen_resnet(tensors: Tensors, origin: object) -> keras.Model:
+    """The CNN in an R2Gen checkpoint, at the sizes that it has there."""
+    stages = {str(number + 3): f"layer{number}" for number in range(1, 5)}
+    names = {"0": "conv1", "1": "bn1"} | stages
     matches = (re.fullmatch(r"visual_extractor\.model\.([014-7])(\..+)", key) for key in tensors)
-    return {names[match[1]] + match[2]: tensors[match[0]] for match in matches if match}
+    own = {names[match[1]] + match[2]: tensors[match[0]] for match in matches if match}
+    blocks = Counter(key.partition(".")[0] for key in own if key.endswith(".conv3.weight"))
+    try:
+        resnet = build_resnet([blocks[s] for s in stages.values()], len(own["conv1.weight"]), None)
+        load_resnet(resnet, own)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{origin} holds no whole ResNet. Give a checkpoint of R2Gen.") from error
+    return resnet
 
 
 def _assign(wanted: Links, tensors: Tensors, origin: object, kind: str) -> None:
     for variable, name, convert in wanted:
         if name not in tensors:
-            raise InputError(f"{origin} has no tensor {name}. Give the weights of a {kind}.")
+            raise InputError(
+                f"{origin} has no tensor {name}. Give weights that were saved from {kind}."
+            )
         value = convert(tensors[name])
         if value.shape != tuple(variable.shape):
             raise InputError(

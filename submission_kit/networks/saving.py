@@ -22,7 +22,9 @@ def save_network(network: Decoder, tokenizer: Tokenizer, path: Path) -> None:
             archive.writestr(TOKENIZER, msgspec.json.encode(tokenizer))
 
 
-def load_network(path: Path, precision: str = "float32") -> tuple[Decoder, Tokenizer]:
+def load_network(
+    path: Path, precision: str = "float32", seed: int = 0
+) -> tuple[Decoder, Tokenizer]:
     """Importing this module registers the networks, so `keras.saving.load_model` works too."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -31,5 +33,5 @@ def load_network(path: Path, precision: str = "float32") -> tuple[Decoder, Token
         raise InputError(
             f"{path} is not a network that the kit saved ({error}). Do its run again."
         ) from error
-    with building(0, precision):
+    with building(seed, precision):
         return keras.saving.load_model(path, compile=False), tokenizer

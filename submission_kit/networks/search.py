@@ -6,6 +6,7 @@ among hypotheses therefore moves masks, and never the cache.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import keras
@@ -43,7 +44,8 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return function
     import tensorflow as tf
 
-    return tf.function(function, jit_compile=True, autograph=False)
+    # As a partial, it is not mistaken for a retracing of another network's search.
+    return tf.function(partial(function), jit_compile=True, autograph=False)
 
 
 def select(structure: Any, choices: Tensor) -> Any:
@@ -85,7 +87,7 @@ class CachedStep:
         )
         return self.cache[layer]
 
-    def recur(self, cell: Cell, inputs: Tensor) -> Any:
+    def recur(self, cell: Cell, inputs: Tensor) -> Tensor:
         rows = tree.map_structure(
             lambda x: ops.reshape(x, (-1, *x.shape[2:])), (self.state, inputs)
         )
@@ -111,6 +113,7 @@ class BeamSearch:
         trigram_penalty: Taken from a token's log-probability for each earlier occurrence of the
             trigram that it would complete. R2Gen's greedy decoding uses 1.386.
         training: Whether dropout is on, as in self-critical training.
+        eager: Skip compiling, which takes longer than a trial's whole search.
     """
 
     def __init__(
@@ -124,16 +127,17 @@ class BeamSearch:
         keep: int = 1,
         trigram_penalty: float = 0.0,
         training: bool = False,
+        eager: bool = False,
     ) -> None:
         self.network, self.width, self.steps, self.end_id = network, width, steps, end_id
         self.rule, self.keep, self.training = rule, keep, training
         self.trigram_penalty = trigram_penalty
-        self._compiled_search = compiled(self._search)
+        self._run = self._search if eager else compiled(self._search)
 
     def __call__(self, features: Any, prompts: np.ndarray) -> Hypotheses:
         """Continue `prompts`, `[batch, length]`: usually one start token per study."""
         features = None if features is None else ops.convert_to_tensor(features)
-        found = self._compiled_search(features, ops.convert_to_tensor(prompts, "int32"))
+        found = self._run(features, ops.convert_to_tensor(prompts, "int32"))
         return Hypotheses(*(ops.convert_to_numpy(part) for part in found))
 
     def _search(self, features: Any, prompts: Tensor) -> Hypotheses:

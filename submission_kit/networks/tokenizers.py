@@ -29,6 +29,20 @@ class _Tokens(msgspec.Struct, tag=True, dict=True, kw_only=True):
     def ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.tokens)}
 
+    def starts_word(self, token: str) -> bool:
+        raise NotImplementedError
+
+    def words_right(self, ids: Sequence[int], guesses: Sequence[int]) -> list[bool]:
+        """For each word of `ids`, whether it is known and all of its tokens were guessed."""
+        words: list[bool] = []
+        for index, guess in zip(ids, guesses, strict=False):
+            if index == self.end_id:
+                break
+            if not words or self.starts_word(self.tokens[index]):
+                words.append(self.tokens[index] != UNKNOWN)
+            words[-1] &= index == guess
+        return words
+
 
 class Words(_Tokens, kw_only=True):
     """A token for each word between spaces, and `<unk>` for all others."""
@@ -53,6 +67,9 @@ class Words(_Tokens, kw_only=True):
 
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self.tokens[index] for index in ids)
+
+    def starts_word(self, token: str) -> bool:
+        return True
 
 
 class BytePairs(_Tokens, kw_only=True):
@@ -87,6 +104,9 @@ class BytePairs(_Tokens, kw_only=True):
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._pieces.detokenize(list(ids))) if ids else ""
+
+    def starts_word(self, token: str) -> bool:
+        return token.startswith("Ġ")  # how the encoding spells a space
 
 
 Tokenizer = Words | BytePairs

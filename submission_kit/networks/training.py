@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Plan:
     """How long to train, and in what order.
 
     `patience` is the number of epochs without a better dev score that ends the training.
-    `drop_last` leaves out an epoch's incomplete batch. A `trial` takes two steps.
+    `drop_last` leaves out an epoch's incomplete batch. A `trial` takes two steps, uncompiled.
     """
 
     examples: int
@@ -56,7 +57,9 @@ class Plan:
         return min(steps, TRIAL_STEPS) if self.trial else steps
 
 
-def training_step(objective: Objective, updates: Sequence[Update]) -> Callable[..., Any]:
+def training_step(
+    objective: Objective, updates: Sequence[Update], eager: bool = False
+) -> Callable[..., Any]:
     """Compile `step(batch, real) -> (summed loss, count)` for the current distribution strategy.
 
     `objective` gives each row's summed loss and its number of targets. Rows that are not `real`
@@ -84,12 +87,12 @@ def training_step(objective: Objective, updates: Sequence[Update]) -> Callable[.
             optimizer.apply([part / replicas for part in adjust(whole)], variables)
         return replica.all_reduce("SUM", loss), count
 
-    # XLA fuses the whole step, the update included, but cannot reach across devices.
-    @tf.function(jit_compile=replicas == 1, autograph=False)
     def step(batch: Batch, real: Tensor) -> Any:
-        return strategy.experimental_local_results(strategy.run(replica_step, (batch, real)))[0]
+        tensors = tf.nest.map_structure(tf.convert_to_tensor, (batch, real))
+        return strategy.experimental_local_results(strategy.run(replica_step, tensors))[0]
 
-    return step
+    # XLA fuses the whole step, the update included, but cannot reach across devices.
+    return step if eager else tf.function(partial(step), jit_compile=replicas == 1, autograph=False)
 
 
 def train(
@@ -114,13 +117,13 @@ def train(
         validate: Scores the network on dev. The best epoch's weights are kept, the later on a tie.
         score_to_beat: The score of the starting weights, if they may stay the best.
     """
-    step = training_step(objective, updates)
+    step = training_step(objective, updates, eager=plan.trial)
     variables = [*network.variables, *(v for u in updates for v in u.optimizer.variables)]
     digest = hashlib.sha256(repr((identity, plan)).encode()).hexdigest()
     checkpoint = Checkpoint(folder / f"{name}.checkpoint.safetensors", digest, variables)
     starting_weights = [] if score_to_beat is None else network.get_weights()
     standing, best = checkpoint.restore() or (Standing(best_score=score_to_beat), starting_weights)
-    steps, epochs = plan.steps_per_epoch, 1 if plan.trial else plan.epochs
+    steps, epochs = plan.steps_per_epoch, min(plan.epochs, 1) if plan.trial else plan.epochs
     steps_left = (epochs - len(standing.history)) * steps - standing.step
     if standing.history or standing.step:
         note(f"{name}: resuming in epoch {len(standing.history) + 1}")
@@ -159,7 +162,7 @@ def train(
 
 def _stale(standing: Standing, plan: Plan) -> bool:
     since_best = len(standing.history) - standing.best_epoch
-    return plan.patience is not None and since_best >= max(plan.patience, 1)
+    return plan.patience is not None and since_best >= plan.patience
 
 
 def _full_batch(order: np.ndarray, step: int, batch_size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,11 +7,10 @@ from keras import ops
 from safetensors.numpy import load_file
 
 from submission_kit.networks.from_pixels import FromPixels
-from submission_kit.networks.originals import links, load_original, resnet_of
+from submission_kit.networks.originals import links, load_original, r2gen_resnet
 from submission_kit.networks.pth import read_pth
 from submission_kit.networks.r2gen import R2Gen
 from submission_kit.networks.search import BeamSearch
-from submission_kit.vision.resnet import load_resnet
 
 RULES = {"r2gen": "archive", "m2": "frozen", "visualgpt": "frozen"}
 each_captioner = pytest.mark.parametrize("name", RULES)
@@ -119,9 +118,8 @@ def test_parity_from_a_checkpoint_and_pixels(original, file):
         np.testing.assert_array_equal(tensor, fixture.weights[name], err_msg=name)
 
     decoder = R2Gen(**fixture.sizes)
-    network = FromPixels(decoder, fixture.config["cnn_blocks"], fixture.config["cnn_width"])
+    network = FromPixels(decoder, r2gen_resnet(tensors, file))
     load_original(decoder, tensors, file)
-    load_resnet(network.resnet, resnet_of(tensors))
     pixels = np.repeat(case["image_pixels"][..., None], 3, axis=-1)
     assert_close(network.patches(pixels), case["image_features"], rtol=1e-5)
     assert_close(network((pixels, case["tokens"][:1, :-1])), case["image_log_probs"])
