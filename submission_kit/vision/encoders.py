@@ -76,6 +76,9 @@ ENCODERS = {
     "TorchResNet50": Encoder(
         224, 7, 2048, "torch",
         hub=HubFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")),
+    "DINOv2": Encoder(
+        224, 1, 768, "torch",
+        hub=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")),
 }
 # fmt: on
 

@@ -50,6 +50,8 @@ def openvino_engines(requests: Sequence[Request], precision: str) -> list[Engine
 
     def load(entry: Path) -> Engine:
         compiled = core.compile_model(entry / MODEL_FILE, "CPU", options)
+        # The export of an attention layer leaves stray integer constants among the outputs.
+        (output,) = (port for port in compiled.outputs if port.element_type.is_real())
         local = threading.local()
 
         def run(pixels: np.ndarray) -> np.ndarray:
@@ -60,7 +62,7 @@ def openvino_engines(requests: Sequence[Request], precision: str) -> list[Engine
             for image in pixels:
                 local.request.start_async(image[None].astype(np.float32))
                 local.request.wait()
-                features.append(local.request.get_output_tensor().data[0].copy())
+                features.append(local.request.get_tensor(output).data[0].copy())
             return np.stack(features)
 
         return run

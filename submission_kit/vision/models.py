@@ -1,5 +1,6 @@
 """The encoders as Keras models that take 8-bit RGB pixels."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
+from submission_kit.vision.dinov2 import build_dinov2, load_dinov2
 from submission_kit.vision.encoders import ENCODERS, Scaling
 from submission_kit.vision.resnet import build_resnet, load_resnet
 from submission_kit.vision.timm_weights import load_densenet, load_inception_resnet
@@ -15,9 +17,10 @@ from submission_kit.vision.timm_weights import load_densenet, load_inception_res
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CAFFE_MEAN = (103.939, 116.779, 123.68)
 
-OWN_BACKBONES = {
+OWN_BACKBONES: dict[str, Callable[..., keras.Model]] = {
     "TorchResNet101": partial(build_resnet, (3, 4, 23, 3)),
     "TorchResNet50": partial(build_resnet, (3, 4, 6, 3)),
+    "DINOv2": build_dinov2,
 }
 HUB_LOADERS = {
     "DenseNet121": load_densenet,
@@ -25,6 +28,7 @@ HUB_LOADERS = {
     "InceptionResNetV2": load_inception_resnet,
     "TorchResNet101": load_resnet,
     "TorchResNet50": load_resnet,
+    "DINOv2": load_dinov2,
 }
 
 

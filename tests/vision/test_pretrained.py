@@ -32,16 +32,18 @@ def golden_pixels(encoder):
 
 
 @pytest.mark.parametrize(
-    "name", ["DenseNet121", "DenseNet201", "InceptionResNetV2", "TorchResNet50"]
+    ("name", "load"),
+    [
+        ("DenseNet121", keras_engines),
+        ("DenseNet121", openvino_engines),
+        ("DenseNet201", keras_engines),
+        ("InceptionResNetV2", keras_engines),
+        ("TorchResNet50", keras_engines),
+        ("DINOv2", openvino_engines),
+    ],
 )
-def test_keras_encoder_matches_the_original(name):
-    (engine,) = keras_engines([(FeatureSpec(name), fetched(name))], "float32")
-    expected = GOLDEN["image_models"][ENCODERS[name].hub.repository]["features"]
-    np.testing.assert_allclose(engine(golden_pixels(ENCODERS[name]))[0], expected, atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ["DenseNet121"])
-def test_openvino_encoder_matches_the_original(name):
-    (engine,) = openvino_engines([(FeatureSpec(name), fetched(name))], "float32")
-    expected = GOLDEN["image_models"][ENCODERS[name].hub.repository]["features"]
+def test_encoder_matches_the_original(name, load):
+    (engine,) = load([(FeatureSpec(name), fetched(name))], "float32")
+    golden = GOLDEN["image_models"][ENCODERS[name].hub.repository]
+    expected = golden["features"] + golden.get("patch_mean_features", [])
     np.testing.assert_allclose(engine(golden_pixels(ENCODERS[name]))[0], expected, atol=1e-3)
