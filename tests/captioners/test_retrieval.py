@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from submission_kit.captioners import search
+from submission_kit import nearest as search
 from submission_kit.captioners.base import Labelled, Prediction
 from submission_kit.captioners.neighbours import Neighbours, NeighbourSettings
 from submission_kit.captioners.sentences import frequent_sentences, split_sentences, summary
