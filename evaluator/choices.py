@@ -14,6 +14,8 @@ METRICS = tuple(MAIN_SCORES)
 TEXT_CONVENTIONS = ("none", "visualgpt", "r2gen", "r2gen-paper")
 FORMATS = ("text", "markdown", "latex", "json")
 
+NOT_FOR_READING = "This output is tuned to the metric, and is not for reading."
+
 SCORE_TITLES = {
     "bleu": "BLEU",
     "rouge_1": "ROUGE-1",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.caption_files import Captions, as_captions, one_line, read_captions
-from evaluator.choices import MAIN_SCORES
+from evaluator.choices import MAIN_SCORES, NOT_FOR_READING
 from evaluator.controls import distinct_outputs, shuffled_score, verbatim_share
 from evaluator.conventions import Training, training_reports
 from evaluator.errors import InputError, first_few
@@ -98,6 +98,8 @@ def compare(
         predictions, truth, metric, text, split=split, training=reports, meteor=meteor, seed=seed
     )
     notes = compared.notes
+    if unreadable := [run.label for run in folders if not run.readable]:
+        notes += (f"{', '.join(unreadable)}: {NOT_FOR_READING}",)
     if len({run.fingerprint for run in folders}) > 1:
         notes += ("These runs share their references, but their data sets differ otherwise.",)
     verbatim = None if reports is None else verbatim_share(truth.values(), reports)

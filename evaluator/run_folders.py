@@ -17,6 +17,7 @@ class RunFolder:
     metric: str
     text: str | None
     reported_split: str | None
+    readable: bool
 
     def predictions(self, split: str) -> Path:
         return self.path / f"{split}.tsv"
@@ -42,6 +43,7 @@ def read_run_folder(path: Path) -> RunFolder:
             "metric": str(metric),
             "text": str() | None as text,
             "reported_split": str() | None as split,
-        }:
-            return RunFolder(path, label, str(fingerprint), metric, text, split)
+        } as record:
+            readable = record.get("readable") is not False
+            return RunFolder(path, label, str(fingerprint), metric, text, split, readable)
     raise InputError(f"{path / RECORD} is not a run's record. Run it again to write a new one.")

@@ -13,11 +13,13 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 # Imported on first use, so that `--help` never waits for NumPy.
 _HOMES = {
+    "audit": "datasets.audit",
     "caption": "pipeline.captioning",
     "open_dataset": "datasets.opening",
     "package": "packager",
     "read_result": "record",
     "run": "pipeline.running",
+    "write_report": "report.page",
 }
 __all__ = list(_HOMES)
 

@@ -22,6 +22,7 @@ class DatasetRecord(msgspec.Struct):
     sizes: dict[str, int]
     published_as: str | None
     edition: int | None
+    notes: tuple[str, ...] = ()
 
 
 class StepRecord(msgspec.Struct):
@@ -62,6 +63,7 @@ class Record(msgspec.Struct, kw_only=True):
     label: str
     key: str
     trial: bool
+    readable: bool = True
     seed: int
     precision: str
     dataset: DatasetRecord

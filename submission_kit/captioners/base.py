@@ -43,7 +43,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
 @dataclass(frozen=True)
 class Labelled:
-    """Train on `train` and choose on `dev`. `val` may only join the final search index."""
+    """Train on `train` and choose on `dev`. `val` may only serve the final predictions."""
 
     train: Sequence[Study]
     dev: Sequence[Study]
@@ -92,6 +92,8 @@ class Captioner(ABC, Generic[SettingsType]):
     settings_type: ClassVar[type[Settings]]
     # Whether other runs should get `folder` from the cache. It must then hold no ids.
     cached: ClassVar[bool] = False
+    # False marks the output of every run built on this one as tuned to the metric.
+    readable: ClassVar[bool] = True
 
     def __init__(
         self,

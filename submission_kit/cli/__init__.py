@@ -5,9 +5,10 @@ import click
 from evaluator import __version__
 from evaluator.cli import Commands, compare, score, validate
 from submission_kit.cli.cache import cache
-from submission_kit.cli.data import export
+from submission_kit.cli.data import check, export
 from submission_kit.cli.definitions import runs, show
 from submission_kit.cli.package import package
+from submission_kit.cli.report import report
 from submission_kit.cli.running import caption, result, run, submission
 
 
@@ -25,6 +26,6 @@ def main() -> None:
 for command in (
     *(runs, show, run, result, submission, caption),
     *(score, compare, package, validate),
-    *(export, cache),
+    *(check, export, report, cache),
 ):
     main.add_command(command)

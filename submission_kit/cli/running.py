@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evaluator.choices import NOT_FOR_READING
 from evaluator.cli import PATH, YEAR, echo_notes
 from evaluator.errors import InputError
 from submission_kit.cli.definitions import set_option
@@ -125,6 +126,7 @@ def caption(folder: Path, images: tuple[Path, ...], study: bool, as_json: bool) 
     studies = [files] if study else [[file] for file in files]
     record = read_result(folder).record
     echo_notes([f"Captions by {record.label}, for research and not for diagnosis."])
+    echo_notes([] if record.readable else [NOT_FOR_READING])
     for views, prediction in zip(studies, captioning.caption(folder, studies), strict=True):
         if as_json:
             row = {"images": list(map(str, views)), **msgspec.to_builtins(prediction)}

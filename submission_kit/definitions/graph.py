@@ -46,6 +46,10 @@ class Graph:
         return next(reversed(self.nodes.values()))
 
     @property
+    def readable(self) -> bool:
+        return all(captioner_type(node.method).readable for node in self.nodes.values())
+
+    @property
     def departures(self) -> list[str]:
         nodes = reversed(self.nodes.values())
         return list(dict.fromkeys(line for node in nodes for line in node.definition.departures))

@@ -152,6 +152,7 @@ def _record(
         label=plan.label,
         key=plan.key,
         trial=plan.options.trial,
+        readable=plan.graph.readable,
         seed=plan.options.seed,
         precision=plan.options.precision,
         dataset=DatasetRecord(
@@ -162,6 +163,7 @@ def _record(
             sizes=sizes,
             published_as=dataset.published_as,
             edition=dataset.edition,
+            notes=dataset.notes,
         ),
         metric=dataset.metric,
         text=dataset.text,
@@ -184,7 +186,7 @@ def _record(
             for name, node in nodes.items()
         },
         departures=[*plan.variations, *plan.graph.departures],
-        notes=[*dataset.notes, *assessment.notes],
+        notes=assessment.notes,
         upload=upload,
         weights={file.origin: file.digest for file in plan.weights.values()},
         engine=engine,

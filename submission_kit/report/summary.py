@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from evaluator.choices import SCORE_TITLES
+from evaluator.choices import NOT_FOR_READING, SCORE_TITLES
 from submission_kit.definitions.catalogue import Published
 from submission_kit.record import Record, Result
 
@@ -27,7 +27,8 @@ def summary(result: Result) -> str:
     if accuracy := record.scores[record.reported_split].get("next_word_accuracy"):
         lines.append(f"Next-word accuracy on {record.reported_split}: {points(accuracy)}")
     lines += [_published_line(row, record) for row in record.published]
-    lines += [TRIAL] if record.trial else record.notes
+    lines += [TRIAL] if record.trial else [*record.dataset.notes, *record.notes]
+    lines += [] if record.readable else [NOT_FOR_READING]
     blocks.append("\n".join(lines))
     files = [f"Files:  {result.folder}"]
     if record.upload:
