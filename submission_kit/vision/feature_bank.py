@@ -57,9 +57,9 @@ class FeatureBank:
         self.prepare([spec], images)
         return self._shards_of(spec).read([self.digests[image] for image in images])
 
-    def prepare(self, specs: Iterable[FeatureSpec], images: Iterable[Path]) -> None:
+    def prepare(self, specs: Sequence[FeatureSpec], images: Iterable[Path]) -> None:
         """Embed whatever the cache lacks, decoding each image once for all of `specs`."""
-        paths = {self.digests[image]: image for image in images}
+        paths = {self.digests[image]: image for image in images} if specs else {}
         lacking = {spec: self._shards_of(spec).missing(paths) for spec in specs}
         lacking = {spec: digests for spec, digests in lacking.items() if digests}
         if not lacking:

@@ -146,6 +146,12 @@ def test_seeds_give_a_spread_and_runs_compare(cli):
     assert all(name in table for name in ("cp4", "cp5", "constant"))
 
 
+def test_only_a_run_that_looks_needs_the_images(cli, demo_copy):
+    (demo_copy / "images/demo003.jpg").unlink()
+    assert "demo003.jpg: not found" in cli("run", "cp4", "--data", demo_copy).stderr
+    assert cli("run", "constant", "--data", demo_copy).exit_code == 0
+
+
 def test_reports_are_scored_under_every_convention(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")  # No Java, so no wait for METEOR.
     cli("run", "iu-1nn-stacked", "--data", "demo-two-view", "--out", "run")
