@@ -177,8 +177,10 @@ class R2Gen(Decoder):
     def decode(self, tokens: Tensor, context: Any, prefix: Prefix, training: bool) -> Tensor:
         positions = ops.cast(sinusoids(prefix.positions, self.hidden_dim), self.compute_dtype)
         words = self.words(tokens) * self.hidden_dim**0.5 + positions
-        remember = partial(self.memory, training=training)
-        slots = prefix.recur(remember, self.dropout(words, training=training))
+        slots = prefix.recur(
+            lambda slots, word: self.memory(slots, word, training=training),
+            self.dropout(words, training=training),
+        )
         memory = ops.reshape(slots, (*ops.shape(tokens), self.memory_slots * self.hidden_dim))
         x = self.dropout(words, training=training)
         for block, image in zip(self.blocks, context, strict=True):

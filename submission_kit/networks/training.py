@@ -74,7 +74,7 @@ def training_step(
     def replica_step(batch: Batch, real: Tensor) -> tuple[Tensor, Tensor]:
         replica = tf.distribute.get_replica_context()
         if replicas > 1:
-            share = tf.range(replica.replica_id_in_sync_group, len(real), replicas)
+            share = tf.range(replica.replica_id_in_sync_group, real.shape[0], replicas)
             batch, real = tf.nest.map_structure(lambda rows: tf.gather(rows, share), (batch, real))
         with tf.GradientTape() as tape:
             loss, count = (tf.reduce_sum(rows * real) for rows in objective(batch))

@@ -67,7 +67,7 @@ class Writer:
 
     def mean_patches(self, studies: Sequence[Views]) -> np.ndarray:
         """The mean patch after each layer of the encoder, `[study, layer, d]`."""
-        means = {}
+        means: dict[int, np.ndarray] = {}
         for rows, seen in self.batches(studies, "Encoding"):
             means.update(zip(rows, ops.convert_to_numpy(self._mean_patches(seen)), strict=True))
         return np.stack(list(means.values()))

@@ -100,7 +100,7 @@ def test_an_unknown_precision_is_refused():
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_recurrent_network_trains_compiled(precision):
     with building(0, precision):
-        network = R2Gen(9, 4, 8, 8, heads=2, layer_count=0, memory_heads=2)
+        network = R2Gen(9, 4, 8, 8, heads=2, layer_count=1, memory_heads=2)
     step = training_step(network.cross_entropy, [adam(network.trainable_variables, 0.05)])
     batch = {
         "features": INPUTS.reshape(2, 5, 4),

@@ -1,0 +1,72 @@
+"""Train the full-size R2Gen and M2T on IU X-Ray's reports, without their images.
+
+    python -m benchmarks.image_blind annotation.json [--only iu-r2gen] [--epochs 3]
+
+Every study is two blank patches, so a network can learn the text alone, and writes one report for
+all. Its test BLEU-4 is therefore an image-blind figure, and no reproduction of a published one.
+Both networks learn R2Gen's text, by cross-entropy only. An interrupted training resumes.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from evaluator.choices import TEXT_CONVENTIONS
+from evaluator.scoring import score
+from submission_kit.captioners.base import Context, Labelled, captions_of, views_of
+from submission_kit.datasets.opening import open_dataset
+from submission_kit.definitions.graph import resolve_graph
+from submission_kit.pipeline.fitting import build_captioners
+from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.feature_bank import FeatureBank
+
+BLIND = {"fine_tune_cnn": False, "self_critical": False, "text": "r2gen"}
+RUNS = {"iu-r2gen": BLIND, "iu-m2t-tuned": BLIND | {"batch_size": 16}}
+
+
+class BlankPatches(FeatureBank):
+    def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
+        return (2, spec.architecture.width)
+
+    def read(self, spec: FeatureSpec, images: Sequence[Path]) -> np.ndarray:
+        return np.zeros((len(images), *self.shape(spec)), np.float32)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("annotation", type=Path)
+    parser.add_argument("--only", choices=RUNS, nargs="+", default=list(RUNS))
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--out", type=Path, default=Path("out/image-blind"))
+    parser.add_argument("--trial", action="store_true", help="tiny networks and two steps")
+    options = parser.parse_args()
+
+    dataset = open_dataset(options.annotation)
+    train, dev, test = (
+        [replace(study, images=(Path("blank"),)) for study in studies]
+        for studies in (dataset.train, dataset.val, dataset.test)
+    )
+    references = {study.id: study.caption or "" for study in test}
+    context = Context(BlankPatches({}, None), {}, 0, "float32", options.trial, "coco", "r2gen")
+    folder = options.out / ("trial" if options.trial else f"{options.epochs}-epochs")
+    runs = {"constant": {}} | {run: RUNS[run] | {"epochs": options.epochs} for run in options.only}
+    for run, settings in runs.items():
+        captioner = build_captioners(resolve_graph(run, settings).nodes, context, folder)[run]
+        captioner.fit(Labelled(train, dev, ()))
+        texts = [prediction.text for prediction in captioner.predict(views_of(test), final=True)]
+        predicted = dict(zip(references, texts, strict=True))
+        print(f"{run}, image-blind: {texts[0]}")
+        for text in TEXT_CONVENTIONS:
+            found = score(
+                predicted, references, "coco", text, training=captions_of(train), meteor=False
+            )
+            print(f"  test BLEU-4, text {text:<12}{found.values['bleu_4']:.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

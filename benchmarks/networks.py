@@ -1,0 +1,94 @@
+"""Time beam search and a training step of the full-size networks, from patches.
+
+    python -m benchmarks.networks [--precision bfloat16] [--only R2Gen]
+
+Weights are random, and compiling is not counted. The originals need PyTorch, so their times are
+recorded ones, from two AMD Zen 5 cores. Compare with care on another processor: the throughput of
+a large matrix product is printed first, and caps every figure after it.
+"""
+
+import argparse
+import resource
+import sys
+import timeit
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.scoring import show, show_speedup
+from submission_kit.networks.decoder import POLICIES, Decoder, building
+from submission_kit.networks.m2t import M2T
+from submission_kit.networks.optimisers import adam, amsgrad
+from submission_kit.networks.r2gen import R2Gen
+from submission_kit.networks.search import BeamSearch, Rule
+from submission_kit.networks.training import training_step
+from submission_kit.networks.visualgpt import VisualGPT
+
+STUDIES, TOKENS, WIDTH, WORDS = 16, 60, 3, 761
+
+
+class Case(NamedTuple):
+    build: Callable[[], Decoder]
+    rule: Rule
+    original_search_seconds: float
+    search_target: int
+    original_step_seconds: float
+
+
+CASES = {
+    "R2Gen": Case(lambda: R2Gen(WORDS), "archive", 44.9, 30, 2.0),
+    "M2T": Case(lambda: M2T(WORDS), "frozen", 19.4, 20, 1.7),
+    "VisualGPT": Case(VisualGPT, "frozen", 184, 20, 16.8),
+}
+
+
+def seconds(work: Callable[[], object], repeat: int = 2) -> float:
+    work()
+    return min(timeit.repeat(work, number=1, repeat=repeat))
+
+
+def measure(name: str, precision: str) -> None:
+    case, random = CASES[name], np.random.default_rng(0)
+    with building(0, precision):
+        network = case.build()
+    patches = random.random((STUDIES, 98, 2048), np.float32)
+    tokens = random.integers(2, WORDS, (STUDIES, TOKENS), np.int32)
+
+    # No token has the id -1, so the search takes all of its steps, as the originals do.
+    search = BeamSearch(network, width=WIDTH, steps=TOKENS, end_id=-1, rule=case.rule)
+    taken = seconds(lambda: search(patches, tokens[:, :1]))
+    what = f"{name}, beam {WIDTH}, {STUDIES} studies"
+    show_speedup(what, taken, case.original_search_seconds, case.search_target, ", recorded")
+
+    variables = network.trainable_variables
+    if name == "R2Gen":
+        update = amsgrad(variables, 1e-4, decay_steps=6500, clip_value=0.1, weight_decay=5e-5)
+    else:
+        update = adam(variables, 1e-4, clip_norm=1.0 if name == "VisualGPT" else None)
+    step = training_step(network.cross_entropy, [update])
+    batch = {"features": patches, "tokens": tokens, "mask": np.ones(tokens.shape, bool)}
+    taken = seconds(lambda: float(step(batch, np.ones(STUDIES, np.float32))[0]))
+    what, target = f"{name}, step of {STUDIES} x {TOKENS} tokens", 1 + (precision != "float32")
+    show_speedup(what, taken, case.original_step_seconds, target, ", recorded")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--precision", choices=POLICIES, default="float32")
+    parser.add_argument("--only", choices=CASES, nargs="+", default=list(CASES))
+    options = parser.parse_args()
+    square = np.ones((2048, 2048), np.float32)
+    throughput = 2 * len(square) ** 3 / seconds(lambda: square @ square, repeat=5) / 1e9
+    print(f"float32 matrix product: {throughput:.0f} GFLOP/s. Networks in {options.precision}.")
+    for name in options.only:
+        measure(name, options.precision)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    show("Peak memory", f"{gigabytes:.1f} GB", "<= 12 GB", gigabytes <= 12)
+
+
+if __name__ == "__main__":
+    main()

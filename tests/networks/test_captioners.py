@@ -1,0 +1,149 @@
+"""The three networks as runs. `tests/pipeline` gives every definition a trial."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from evaluator.errors import InputError
+from submission_kit.captioners.base import Context, Labelled, Prediction
+from submission_kit.captioners.looking import first_views, pixels
+from submission_kit.captioners.trained import Trained
+from submission_kit.captioners.when_unsure import WhenUnsure, WhenUnsureSettings
+from submission_kit.datasets.dataset import Study
+from submission_kit.definitions.graph import resolve_graph
+from submission_kit.pipeline.captioning import caption
+from submission_kit.pipeline.fitting import build_captioners
+from submission_kit.pipeline.running import run
+from submission_kit.vision.encoders import FeatureSpec
+
+REDUCED = {
+    "encoder": "TorchResNet50",
+    "hidden_dim": 64,
+    "inner_dim": 128,
+    "heads": 4,
+    "layer_count": 1,
+    "max_words": 24,
+    "text": "r2gen",
+    "batch_size": 8,
+    "epochs": 20,
+    "patience": 20,
+}
+LEARNERS = {
+    "iu-r2gen": {"fine_tune_cnn": False, "learning_rate": 2e-3},
+    "iu-m2t-tuned": {"warmup_steps": 60},
+    "iu-visualgpt": {"language_model": "none", "learning_rate": 1e-3},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.download
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_reduced_network_learns_from_the_images(name, tmp_path):
+    try:
+        record = run(name, "demo-two-view", tmp_path, overrides=REDUCED | LEARNERS[name]).record
+    except InputError as error:
+        if "lacks pretrained weights" not in str(error):
+            raise
+        pytest.skip(str(error))
+    ours, controls = record.scores["test"]["bleu_4"], record.controls["test"]
+    print(f"{name}: {ours:.3f}, constant {controls.constant['bleu_4']:.3f}, {controls.shuffled}")
+    assert ours > controls.constant["bleu_4"] + 0.1
+    # A caption depends on its images alone, so shuffling captions is shuffling images.
+    assert controls.shuffled < controls.constant["bleu_4"] + 0.02
+
+
+def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, tmp_path):
+    fixture = original("r2gen")
+    case, sizes = fixture.case, dict(fixture.sizes)
+    words = " ".join(f"w{n}" for n in range(sizes.pop("vocabulary_size") - 3))  # 0, "." and <unk>
+    del sizes["feature_dim"]
+    views = (tmp_path / "0.png", tmp_path / "1.png")
+    for path, view in zip(views, case["image_pixels"][0], strict=True):
+        Image.fromarray(view).save(path)
+    settings = sizes | {"checkpoint": str(fixture.folder / "checkpoint.pth"), "epochs": 0}
+    nodes = resolve_graph("iu-r2gen", settings).nodes
+    context = Context(None, {}, 0, "float32", False, "coco", "r2gen")
+    captioner = build_captioners(nodes, context, tmp_path)["iu-r2gen"]
+    captioner.fit(Labelled([Study("a", views, words)] * 3, [], []))
+
+    writer = captioner.writer
+    found = writer.network((writer.look([views], None), case["tokens"][:1, :-1]))
+    np.testing.assert_allclose(found, case["image_log_probs"], atol=1e-4)
+
+
+def test_a_kill_in_the_second_stage_does_not_repeat_the_first(tmp_path, monkeypatch, capsys):
+    def killed(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trained, "_self_critical_stage", killed)
+        run("iu-m2t", "demo-two-view", tmp_path, trial=True)
+    assert "cross-entropy: epoch 1" in capsys.readouterr().err
+    result = run("iu-m2t", "demo-two-view", tmp_path, trial=True)
+    notes = capsys.readouterr().err
+    assert "self-critical: epoch 1" in notes
+    assert "cross-entropy" not in notes
+    assert 0 <= result.record.scores["test"]["next_word_accuracy"] <= 1
+
+    written = json.loads((tmp_path / "details/test.json").read_text())
+    study, details = next(iter(written.items()))
+    views = json.loads((tmp_path / "details/images.json").read_text())[study]
+    (again,) = caption(tmp_path, [views])
+    assert again.text == details["text"]
+    assert again.confidence == pytest.approx(details["confidence"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("iu-m2t", {"heads": 7}, "multiple of heads"),
+        ("iu-m2t", {"epochs": 0}, "needs a checkpoint"),
+        ("iu-m2t", {"beam_size": 1}, "beam_size above 1"),
+        ("iu-r2gen", {"checkpoint": "a.pth", "fine_tune_cnn": False}, "brings its own CNN"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_at_once(name, settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve_graph(name, settings)
+
+
+def test_reading_the_definitions_imports_no_keras():
+    script = (
+        "import sys; from submission_kit.definitions.graph import resolve_graph;"
+        "resolve_graph('iu-1nn-stacked-r2gen-emb'); sys.exit('keras' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_lone_view_counts_twice_and_a_third_is_ignored():
+    assert first_views([("a",), ("b", "c", "d")], 2) == ["a", "a", "b", "c"]
+
+
+def test_each_view_is_augmented_by_its_own_seeded_draw(tmp_path):
+    path, spec = tmp_path / "wide.png", FeatureSpec("TorchResNet50", resize="bilinear")
+    Image.fromarray(np.tile(np.arange(256, dtype=np.uint8), (100, 1))).save(path)
+    first, second = (pixels(spec, [(path,)] * 8, 2, np.random.default_rng(0)) for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    rises = first[:, :, 0, -1, 0].astype(int) - first[:, :, 0, 0, 0]
+    assert set(np.sign(rises).ravel()) == {-1, 1}
+    assert np.all(np.abs(np.abs(rises) - 100 * 224 / 256) < 2)  # cropped, and not squashed
+    assert pixels(spec, [(path,)], 1, None)[0, 0, 0, [0, -1], 0].tolist() == [0, 255]
+
+
+def test_the_fallback_answers_only_under_the_threshold():
+    class Fixed(list):
+        def predict(self, studies, *, final):
+            return self
+
+    parents = {
+        "sure": Fixed([Prediction("a", 0.955), Prediction("b", 0.954)]),
+        "near": Fixed([Prediction("c"), Prediction("d")]),
+    }
+    settings = WhenUnsureSettings(first="sure", fallback="near")
+    found = WhenUnsure(settings, None, Path(), parents).predict([(), ()], final=True)
+    assert [(one.text, one.fallback) for one in found] == [("a", False), ("d", True)]
