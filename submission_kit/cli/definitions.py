@@ -56,7 +56,8 @@ def show(name: str, assignments: tuple[str, ...]) -> None:
 
     graph = resolve_graph(name, parse_overrides(assignments))
     root = graph.root
-    click.echo(f"{root.name}: {root.definition.description}\nSplit: {root.definition.split}")
+    click.echo(f"{root.name}: {root.definition.description}")
+    click.echo(f"Split: {root.definition.split or 'given for IU X-Ray, otherwise image'}")
     if graph.changes:
         click.echo(f"A variant: {'; '.join(graph.changes)}")
     for row in root.definition.published:

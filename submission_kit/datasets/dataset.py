@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+SplitMode = Literal["image", "case", "given"]
 
 Views = tuple[Path, ...]
 """The images of one study. This is all that a captioner learns about a study to caption."""
@@ -37,6 +40,11 @@ class Dataset:
     edition: int | None = None
     published_as: str | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def usual_split(self) -> SplitMode:
+        """For a run that names none. Report generation is compared on the publisher's sets."""
+        return "given" if self.metric == "coco" else "image"
 
     @property
     def studies(self) -> tuple[Study, ...]:

@@ -5,12 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from evaluator.errors import InputError
-from submission_kit.datasets.dataset import Dataset, Study
-
-SplitMode = Literal["image", "case", "given"]
+from submission_kit.datasets.dataset import Dataset, SplitMode, Study
 
 MINIMUM_GROUPS = 5
 MAX_DRAWN_DEV = 2000

@@ -5,11 +5,12 @@ import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from evaluator.errors import InputError
+from submission_kit.datasets.dataset import SplitMode
 
 
 class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,7 +32,7 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     description: str = ""
     method: str | None = None
     extends: str | None = None
-    split: Literal["image", "case", "given"] | None = None
+    split: SplitMode | None = None
     settings: dict[str, Any] = {}
     departures: tuple[str, ...] = ()
     published: tuple[Published, ...] = ()

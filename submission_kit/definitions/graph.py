@@ -147,7 +147,7 @@ def _inherited(path: Path, heirs: tuple[Path, ...]) -> Definition:
     _refuse_cycle(path, heirs)
     own = read_definition(path)
     base = _inherited(locate(own.extends, path.parent), (*heirs, path)) if own.extends else None
-    base = base or Definition(split="image")
+    base = base or Definition()
     return msgspec.structs.replace(
         own,
         method=own.method or base.method,

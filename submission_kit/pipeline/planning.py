@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError
-from submission_kit.datasets.dataset import Dataset, Study
+from submission_kit.datasets.dataset import Dataset, SplitMode, Study
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.datasets.splits import Partition, SplitMode, partition
+from submission_kit.datasets.splits import Partition, partition
 from submission_kit.definitions.graph import Graph, Node, resolve_graph
 from submission_kit.store.cache import content_key
 from submission_kit.vision.weights import Source, UnreachableWeights, Weights, resolve
@@ -64,7 +64,7 @@ def make_plan(run: str, dataset: Dataset, options: Options) -> Plan:
     )
     if any(node.settings.sees_images() for node in graph.nodes.values()):
         inventory.require_all()
-    own_split = graph.root.definition.split or "image"
+    own_split = graph.root.definition.split or dataset.usual_split
     split = options.split or own_split
     parts = partition(dataset, split, options.seed, inventory.digests)
 

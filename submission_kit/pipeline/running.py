@@ -120,7 +120,8 @@ def _work(plan: Plan, folder: Path) -> Record:
     assessment = assess(plan, texts, constant_texts)
     reported = assessment.reported_split
     assessment.scores[reported] |= captioner.measure(parts.held_out()[reported])
-    assessment.notes += packaged.notes if packaged else ()
+    if packaged and dataset.metric != "coco":  # IU X-Ray has no server to speak of.
+        assessment.notes += packaged.notes
     timings["total"] = time.perf_counter() - started
     upload = packaged.path.name if packaged else None
     return _record(plan, assessment, predictions, upload, bank.engine, timings)
