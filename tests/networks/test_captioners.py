@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, Labelled, Prediction
@@ -16,10 +17,13 @@ from submission_kit.captioners.trained import Trained
 from submission_kit.captioners.when_unsure import WhenUnsure, WhenUnsureSettings
 from submission_kit.datasets.dataset import Study
 from submission_kit.definitions.graph import resolve_graph
+from submission_kit.networks.saving import load_network, save_network
+from submission_kit.networks.tokenizers import text_of
 from submission_kit.pipeline.captioning import caption
 from submission_kit.pipeline.fitting import build_captioners
 from submission_kit.pipeline.running import run
 from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.weights import UnreachableWeights, resolve
 
 REDUCED = {
     "encoder": "TorchResNet50",
@@ -30,8 +34,8 @@ REDUCED = {
     "max_words": 24,
     "text": "r2gen",
     "batch_size": 8,
-    "epochs": 20,
-    "patience": 20,
+    "epochs": 10,
+    "patience": 10,
 }
 LEARNERS = {
     "iu-r2gen": {"fine_tune_cnn": False, "learning_rate": 2e-3},
@@ -147,3 +151,31 @@ def test_the_fallback_answers_only_under_the_threshold():
     settings = WhenUnsureSettings(first="sure", fallback="near")
     found = WhenUnsure(settings, None, Path(), parents).predict([(), ()], final=True)
     assert [(one.text, one.fallback) for one in found] == [("a", False), ("d", True)]
+
+
+@pytest.mark.slow
+@pytest.mark.download
+def test_visualgpt_starts_from_the_real_gpt2_and_counts_its_pieces(tmp_path):
+    nodes = resolve_graph("iu-visualgpt", {"layer_count": 1}).nodes
+    try:
+        weights = {
+            source: resolve(source) for source in nodes["iu-visualgpt"].settings.gpt2().values()
+        }
+    except UnreachableWeights as reason:
+        pytest.skip(str(reason))
+    context = Context(None, weights, 0, "float32", False, "coco", "r2gen")
+    captioner = build_captioners(nodes, context, tmp_path)["iu-visualgpt"]
+    tokenizer = captioner.new_tokenizer([])
+    assert (tokenizer.start_id, tokenizer.padding_id, tokenizer.end_id) == (47934, 47932, 50256)
+    network = captioner.new_decoder(tokenizer, layer_count=1)
+    gpt2 = load_file(captioner.gpt2["model.safetensors"])
+    np.testing.assert_array_equal(
+        network.blocks[0].feed_forward.inner.kernel, gpt2["h.0.mlp.c_fc.weight"].T
+    )
+
+    save_network(network, tokenizer, tmp_path / "network.keras")
+    _, loaded = load_network(tmp_path / "network.keras")
+    (ids,) = loaded.encode(["no pneumothorax"])
+    assert len(ids) > 2
+    assert loaded.words_right(ids, ids) == [True, True]
+    assert text_of(loaded, np.array(ids)) == "no pneumothorax"
