@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from submission_kit.captioners.base import Captioner
 
 METHODS = {
+    "best-bet": "best_bet:BestBet",
+    "consensus": "consensus:Consensus",
     "constant": "constant:Constant",
     "language-model": "language_model:LanguageModel",
     "m2t": "transformers:M2TCaptioner",
@@ -16,6 +18,7 @@ METHODS = {
     "when-unsure": "when_unsure:WhenUnsure",
     "neighbours": "neighbours:Neighbours",
     "vote": "vote:Vote",
+    "word-list": "word_list:WordList",
 }
 
 

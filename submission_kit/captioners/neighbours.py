@@ -17,9 +17,9 @@ from submission_kit.captioners.base import (
     captions_of,
     views_of,
 )
-from submission_kit.nearest import Similarity, nearest, normalised
 from submission_kit.captioners.sentences import frequent_sentences, summary
 from submission_kit.datasets.dataset import Views
+from submission_kit.nearest import Similarity, nearest, normalised
 from submission_kit.vision.encoders import FeatureSpec, Resize
 
 MERGERS = {"summary": summary, "sentences": frequent_sentences}

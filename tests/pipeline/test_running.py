@@ -99,7 +99,7 @@ def test_the_data_folder_is_no_place_for_results(cli, demo_copy):
     assert (demo_copy / "test.tsv").read_bytes() == before
 
 
-@pytest.mark.parametrize("run", [VOTE, ("knn-sentences",), ("constant",)])
+@pytest.mark.parametrize("run", [VOTE, ("knn-sentences",), ("constant",), ("max-bleu",)])
 def test_names_order_and_test_captions_change_no_caption(cli, demo_copy, run):
     cli("run", *run, "--data", demo_copy, "--out", "before")
     old = [image.stem for image in sorted((demo_copy / "images").iterdir())]
