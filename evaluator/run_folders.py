@@ -43,7 +43,8 @@ def read_run_folder(path: Path) -> RunFolder:
             "metric": str(metric),
             "text": str() | None as text,
             "reported_split": str() | None as split,
-        } as record:
-            readable = record.get("readable") is not False
+            **rest,
+        }:
+            readable = rest.get("readable") is not False
             return RunFolder(path, label, str(fingerprint), metric, text, split, readable)
     raise InputError(f"{path / RECORD} is not a run's record. Run it again to write a new one.")

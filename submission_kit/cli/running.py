@@ -14,7 +14,7 @@ from submission_kit.cli.definitions import set_option
 
 if TYPE_CHECKING:
     from submission_kit.pipeline.planning import Plan
-    from submission_kit.record import Result
+    from submission_kit.record import Record, Result
 
 _RUN_OPTIONS = (
     click.argument("names", metavar="RUN...", nargs=-1, required=True),
@@ -176,7 +176,7 @@ def _finished(plan: "Plan", out: Path | None) -> "Result":
 def _print(results: Iterable["Result"]) -> None:
     from submission_kit.report.summary import over_seeds, summary
 
-    by_run = defaultdict(list)
+    by_run: dict[str, list[Record]] = defaultdict(list)
     for finished in results:
         click.echo(("\n" if by_run else "") + summary(finished))
         by_run[finished.record.run].append(finished.record)

@@ -86,10 +86,14 @@ def caption_statistics(captions: Sequence[str]) -> CaptionStatistics:
     words = Counter(word for text in captions for word in text.lower().translate(BARE).split())
     content = Counter(word for caption in captions for word in imageclef_words(caption))
     repeats = Counter(" ".join(caption.lower().split()) for caption in captions)
-    summaries = {"least": min, "median": statistics.median, "mean": statistics.fmean, "most": max}
     return CaptionStatistics(
         captions=len(captions),
-        words_per_caption={name: summary(lengths) for name, summary in summaries.items()},
+        words_per_caption={
+            "least": min(lengths),
+            "median": statistics.median(lengths),
+            "mean": statistics.fmean(lengths),
+            "most": max(lengths),
+        },
         distinct_words=len(words),
         words_seen_once=sum(count == 1 for count in words.values()),
         repeated_captions=sum(count for count in repeats.values() if count > 1),

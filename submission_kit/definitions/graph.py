@@ -83,7 +83,7 @@ def resolve_graph(run: str, overrides: Mapping[str, Any] | None = None) -> Graph
         wanted.setdefault(owner or root.stem, {})[setting] = value
     nodes: dict[str, Node] = {}
     paths: dict[str, Path] = {}
-    changes = []
+    changes: list[str] = []
 
     def visit(path: Path, descendants: tuple[Path, ...]) -> str:
         _refuse_cycle(path, descendants)
