@@ -3,6 +3,7 @@
 Keras is imported inside the methods, so that listing and showing runs stays quick.
 """
 
+import gc
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -59,6 +60,7 @@ class TrainedSettings(Settings, frozen=True):
     text: how captions are cleaned. `r2gen` keeps full stops, and `visualgpt` drops them.
     max_words: the length at which a caption is cut, its start token included.
     epochs: the most over both stages. A stage ends after `patience` without a better dev score.
+    passes: work through each batch in this many parts, to save memory.
     """
 
     encoder: str = "TorchResNet101"
@@ -78,6 +80,7 @@ class TrainedSettings(Settings, frozen=True):
     epochs: Whole = 100
     patience: Count = 5
     batch_size: Count = 16
+    passes: Count = 1
     learning_rate: Rate = 1e-4
     cnn_learning_rate: Rate = 5e-5
     self_critical: bool = False
@@ -165,6 +168,7 @@ class Trained(Captioner[SettingsType]):
         # Each stage leaves its network and then its history, so a rerun skips it.
         if not (self.folder / "cross-entropy.json").exists():
             self.save("cross-entropy", self._cross_entropy_stage(data))
+            gc.collect()  # Free that stage's network and optimiser before the next is loaded.
         history = self.load("cross-entropy", History)
         if self.settings.self_critical and 0 < len(history) < self.settings.epochs:
             history += self._self_critical_stage(data, history)
@@ -259,6 +263,7 @@ class Trained(Captioner[SettingsType]):
             name=name,
             validate=lambda: self._dev_score(writer, data.dev),
             score_to_beat=max((row["dev_score"] for row in earlier), default=None),
+            passes=1 if context.trial else settings.passes,
         )
         save_network(writer.network, writer.tokenizer, self.folder / NETWORK_FILE)
         return history

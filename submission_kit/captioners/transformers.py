@@ -122,6 +122,7 @@ class VisualGPTSettings(TrainedSettings, frozen=True):
     heads: Count = 12
     layer_count: Count = 12
     batch_size: Count = 25
+    passes: Count = 5
     self_critical: bool = True
     self_critical_rate: Rate = 1e-5
     language_model: str = "declared"

@@ -36,7 +36,9 @@ class Checkpoint:
     variables: Sequence[keras.Variable]
 
     def save(self, standing: Standing, best: Sequence[np.ndarray]) -> None:
-        tensors = {f"now.{index}": np.asarray(v.numpy()) for index, v in enumerate(self.variables)}
+        # Unlike `numpy()`, this copies nothing: VisualGPT's state takes gigabytes.
+        values = (np.asarray(keras.ops.convert_to_tensor(v)) for v in self.variables)
+        tensors = {f"now.{index}": value for index, value in enumerate(values)}
         tensors |= {f"best.{index}": value for index, value in enumerate(best)}
         metadata = {"identity": self.identity, "standing": json.dumps(asdict(standing))}
         with atomic_path(self.path) as temporary:

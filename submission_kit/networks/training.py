@@ -58,37 +58,52 @@ class Plan:
 
 
 def training_step(
-    objective: Objective, updates: Sequence[Update], eager: bool = False
+    objective: Objective, updates: Sequence[Update], passes: int = 1, eager: bool = False
 ) -> Callable[..., Any]:
     """Compile `step(batch, real) -> (summed loss, count)` for the current distribution strategy.
 
     `objective` gives each row's summed loss and its number of targets. Rows that are not `real`
-    only fill the batch. Dividing by the count over all replicas, and not each one's own, makes
-    several devices compute what one would.
+    only fill the batch. Dividing once, by the count over all replicas and `passes`, makes any
+    split of the batch compute what the whole would.
     """
     strategy = tf.distribute.get_strategy()
     replicas = strategy.num_replicas_in_sync
+    groups = [[variable.value for variable in update.variables] for update in updates]
+    each = tf.nest.map_structure
     for update in updates:
         update.optimizer.build(update.variables)
 
-    def replica_step(batch: Batch, real: Tensor) -> tuple[Tensor, Tensor]:
-        replica = tf.distribute.get_replica_context()
-        if replicas > 1:
-            share = tf.range(replica.replica_id_in_sync_group, real.shape[0], replicas)
-            batch, real = tf.nest.map_structure(lambda rows: tf.gather(rows, share), (batch, real))
+    def one_pass(batch: Batch, real: Tensor, part: Tensor) -> Any:
+        if (parts := replicas * passes) > 1:
+            share = part + tf.range(0, real.shape[0], parts)
+            batch, real = each(lambda rows: tf.gather(rows, share), (batch, real))
         with tf.GradientTape() as tape:
             loss, count = (tf.reduce_sum(rows * real) for rows in objective(batch))
-        count = replica.all_reduce("SUM", count)
-        groups = [[variable.value for variable in update.variables] for update in updates]
-        gradients = tape.gradient(loss, groups, 1 / tf.maximum(count, 1), "zero")
+        gradients = tape.gradient(loss, groups, unconnected_gradients="zero")
+        return loss, count, each(tf.convert_to_tensor, gradients)
+
+    def all_passes(batch: Batch, real: Tensor, first: Tensor) -> Any:
+        if passes == 1:
+            return one_pass(batch, real, first)
+        return keras.ops.fori_loop(
+            0,
+            passes,
+            lambda index, sums: each(tf.add, sums, one_pass(batch, real, first + index)),
+            each(tf.zeros_like, (0.0, 0.0, groups)),
+        )
+
+    def replica_step(batch: Batch, real: Tensor) -> tuple[Tensor, Tensor]:
+        replica = tf.distribute.get_replica_context()
+        own = all_passes(batch, real, replica.replica_id_in_sync_group * passes)
+        loss, count, gradients = replica.all_reduce("SUM", own)
         for (optimizer, variables, adjust), group in zip(updates, gradients, strict=True):
             # Clipping needs the whole gradient. The optimiser sums over the replicas once more.
-            whole = replica.all_reduce("SUM", [tf.convert_to_tensor(part) for part in group])
-            optimizer.apply([part / replicas for part in adjust(whole)], variables)
-        return replica.all_reduce("SUM", loss), count
+            whole = adjust([gradient / tf.maximum(count, 1) for gradient in group])
+            optimizer.apply([gradient / replicas for gradient in whole], variables)
+        return loss, count
 
     def step(batch: Batch, real: Tensor) -> Any:
-        tensors = tf.nest.map_structure(tf.convert_to_tensor, (batch, real))
+        tensors = each(tf.convert_to_tensor, (batch, real))
         return strategy.experimental_local_results(strategy.run(replica_step, tensors))[0]
 
     # XLA fuses the whole step, the update included, but cannot reach across devices.
@@ -107,6 +122,7 @@ def train(
     name: str = "training",
     validate: Callable[[], float] | None = None,
     score_to_beat: float | None = None,
+    passes: int = 1,
 ) -> History:
     """Train `network`, and return `epoch`, `loss` and, with `validate`, `dev_score` per epoch.
 
@@ -116,8 +132,9 @@ def train(
         identity: The settings and data. A checkpoint with another `repr` of them is ignored.
         validate: Scores the network on dev. The best epoch's weights are kept, the later on a tie.
         score_to_beat: The score of the starting weights, if they may stay the best.
+        passes: Works through each batch in this many parts, which takes that much less memory.
     """
-    step = training_step(objective, updates, eager=plan.trial)
+    step = training_step(objective, updates, passes, eager=plan.trial)
     variables = [*network.variables, *(v for u in updates for v in u.optimizer.variables)]
     digest = hashlib.sha256(repr((identity, plan)).encode()).hexdigest()
     checkpoint = Checkpoint(folder / f"{name}.checkpoint.safetensors", digest, variables)
@@ -136,7 +153,7 @@ def train(
                 if (started := time.monotonic()) - saved > SECONDS_BETWEEN_CHECKPOINTS:
                     checkpoint.save(standing, best)
                     saved = time.monotonic()
-                examples, real = _full_batch(order, standing.step, plan.batch_size)
+                examples, real = _full_batch(order, standing.step, plan.batch_size, passes)
                 generator = np.random.default_rng([plan.seed, epoch, standing.step + 1])
                 _count_step(standing, *step(load(examples, generator), real))
                 advance(1)
@@ -165,11 +182,13 @@ def _stale(standing: Standing, plan: Plan) -> bool:
     return plan.patience is not None and since_best >= plan.patience
 
 
-def _full_batch(order: np.ndarray, step: int, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
+def _full_batch(
+    order: np.ndarray, step: int, batch_size: int, passes: int
+) -> tuple[np.ndarray, np.ndarray]:
     """A step's examples, repeated up to the one size that is compiled, and which are real."""
     examples = order[step * batch_size : (step + 1) * batch_size]
-    replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    size = math.ceil(min(batch_size, len(order)) / replicas) * replicas
+    parts = passes * tf.distribute.get_strategy().num_replicas_in_sync
+    size = math.ceil(min(batch_size, len(order)) / parts) * parts
     return np.resize(examples, size), (np.arange(size) < len(examples)).astype(np.float32)
 
 

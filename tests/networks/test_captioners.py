@@ -40,7 +40,7 @@ REDUCED = {
 LEARNERS = {
     "iu-r2gen": {"fine_tune_cnn": False, "learning_rate": 2e-3},
     "iu-m2t-tuned": {"warmup_steps": 60},
-    "iu-visualgpt": {"language_model": "none", "learning_rate": 1e-3},
+    "iu-visualgpt": {"language_model": "none", "learning_rate": 1e-3, "passes": 1},
 }
 
 

@@ -87,6 +87,11 @@ def test_rows_that_fill_the_last_batch_do_not_count(tmp_path):
     assert losses[0] == pytest.approx(losses[1])
 
 
+def test_passes_over_parts_of_a_batch_train_as_the_whole_does(tmp_path):
+    whole, parts = (fit(tmp_path, dropout=0, passes=passes)[2][-1] for passes in (1, 3))
+    np.testing.assert_allclose(parts, whole, atol=1e-6)
+
+
 def test_a_diverging_training_stops_with_advice(tmp_path):
     with pytest.raises(InputError, match="Lower the learning rate"):
         fit(tmp_path, rate=1e30)
@@ -128,7 +133,7 @@ def test_two_devices_train_as_one_does():
             with strategy.scope(), building(0):
                 network = GPT(9, 8, 2, 1, 6, dropout=0.0)
                 update = adam(network.trainable_variables, 0.1, clip_norm=0.5)
-                step = training_step(network.cross_entropy, [update._replace(optimizer=keras.optimizers.SGD(0.1))])
+                step = training_step(network.cross_entropy, [update._replace(optimizer=keras.optimizers.SGD(0.1))], passes=2)
                 losses = [step(batch, np.array([1, 1, 1, 0], "f")) for _ in range(2)]
             results.append(np.concatenate([np.ravel(part) for part in [losses, *network.get_weights()]]))
         np.testing.assert_allclose(*results, rtol=1e-6, atol=1e-6)
