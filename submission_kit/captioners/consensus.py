@@ -35,7 +35,7 @@ class ConsensusSettings(BelievingSettings, frozen=True):
     """
 
     sentences: Annotated[int, msgspec.Meta(ge=0, le=10)] = 3
-    similar_studies: Count = 100
+    similar_studies: Count = 30
 
 
 class Consensus(Believing[ConsensusSettings]):
