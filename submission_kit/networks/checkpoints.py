@@ -37,7 +37,7 @@ class Checkpoint:
 
     def save(self, standing: Standing, best: Sequence[np.ndarray]) -> None:
         # Unlike `numpy()`, this copies nothing: VisualGPT's state takes gigabytes.
-        values = (np.asarray(keras.ops.convert_to_tensor(v)) for v in self.variables)
+        values = (np.asarray(v.value.read_value()) for v in self.variables)
         tensors = {f"now.{index}": value for index, value in enumerate(values)}
         tensors |= {f"best.{index}": value for index, value in enumerate(best)}
         metadata = {"identity": self.identity, "standing": json.dumps(asdict(standing))}

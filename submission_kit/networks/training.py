@@ -85,11 +85,11 @@ def training_step(
     def all_passes(batch: Batch, real: Tensor, first: Tensor) -> Any:
         if passes == 1:
             return one_pass(batch, real, first)
-        return keras.ops.fori_loop(
-            0,
-            passes,
-            lambda index, sums: each(tf.add, sums, one_pass(batch, real, first + index)),
+        return tf.foldl(
+            lambda sums, part: each(tf.add, sums, one_pass(batch, real, part)),
+            first + tf.range(passes),
             each(tf.zeros_like, (0.0, 0.0, groups)),
+            parallel_iterations=1,
         )
 
     def replica_step(batch: Batch, real: Tensor) -> tuple[Tensor, Tensor]:
@@ -106,8 +106,10 @@ def training_step(
         tensors = each(tf.convert_to_tensor, (batch, real))
         return strategy.experimental_local_results(strategy.run(replica_step, tensors))[0]
 
-    # XLA fuses the whole step, the update included, but cannot reach across devices.
-    return step if eager else tf.function(partial(step), jit_compile=replicas == 1, autograph=False)
+    # XLA fuses the whole step, the update included. But it cannot reach across devices, and on a
+    # network that needs passes the compiler itself takes the gigabytes that they would save.
+    fused = replicas * passes == 1
+    return step if eager else tf.function(partial(step), jit_compile=fused, autograph=False)
 
 
 def train(
