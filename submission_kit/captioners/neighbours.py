@@ -17,6 +17,7 @@ from submission_kit.captioners.base import (
     captions_of,
     views_of,
 )
+from submission_kit.captioners.looking import first_views
 from submission_kit.captioners.sentences import frequent_sentences, summary
 from submission_kit.datasets.dataset import Views
 from submission_kit.nearest import Similarity, nearest, normalised
@@ -68,7 +69,7 @@ class Neighbours(Captioner[SearchSettings]):
     def vectors(self, studies: Sequence[Views]) -> tuple[np.ndarray, np.ndarray]:
         """The studies' vectors, and for each vector the position of its study."""
         if self.settings.views == "stacked":
-            pairs = [image for views in studies for image in (views * 2)[:2]]
+            pairs = first_views(studies, 2)
             return self.embed(pairs).reshape(len(studies), -1), np.arange(len(studies))
         owners = np.repeat(np.arange(len(studies)), [len(views) for views in studies])
         return self.embed([image for views in studies for image in views]), owners

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from submission_kit.vision.timm_weights import _assign
+from submission_kit.vision.timm_weights import assign_layer
 
 
 def build_resnet(blocks: Sequence[int], width: int = 64, size: int | None = 224) -> keras.Model:
@@ -28,7 +28,7 @@ def build_resnet(blocks: Sequence[int], width: int = 64, size: int | None = 224)
 
 def load_resnet(model: keras.Model, tensors: Mapping[str, np.ndarray]) -> None:
     for layer in model.layers:
-        _assign(layer, tensors, layer.name)
+        assign_layer(layer, tensors, layer.name)
 
 
 def _bottleneck(

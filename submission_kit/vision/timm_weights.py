@@ -27,7 +27,7 @@ def load_densenet(model: keras.Model, tensors: Tensors) -> None:
     """keras_hub could load these, but its DenseNet pads differently and gives other features."""
     for layer in model.layers:
         if layer.weights:
-            _assign(layer, tensors, f"features.{_densenet_name(layer.name)}")
+            assign_layer(layer, tensors, f"features.{_densenet_name(layer.name)}")
 
 
 def load_inception_resnet(model: keras.Model, tensors: Tensors) -> None:
@@ -43,11 +43,11 @@ def load_inception_resnet(model: keras.Model, tensors: Tensors) -> None:
         layers = [layer for layer in model.layers if layer.name.startswith(kind)]
         layers.sort(key=lambda layer: int(layer.name.removeprefix(kind).lstrip("_") or 0))
         for layer, unit in zip([*layers, model.get_layer(last)], units, strict=True):
-            _assign(layer, tensors, f"{unit}.{part}")
+            assign_layer(layer, tensors, f"{unit}.{part}")
     for layer in model.layers:
         if match := re.fullmatch(r"(block\d+)_(\d+)_conv", layer.name):
             block = f"{INCEPTION_RESNET_BLOCKS[match[1]]}.{int(match[2]) - 1}"
-            _assign(layer, tensors, f"{'block8' if block == 'repeat_2.9' else block}.conv2d")
+            assign_layer(layer, tensors, f"{'block8' if block == 'repeat_2.9' else block}.conv2d")
 
 
 def _densenet_name(keras_name: str) -> str:
@@ -68,7 +68,7 @@ def _place(unit: str) -> list[int]:
     return [INCEPTION_RESNET_STAGES.index(stage), *map(int, re.findall(r"\d+", rest))]
 
 
-def _assign(layer: keras.Layer, tensors: Tensors, prefix: str) -> None:
+def assign_layer(layer: keras.Layer, tensors: Tensors, prefix: str) -> None:
     for variable in layer.weights:
         value = tensors[f"{prefix}.{TIMM_NAMES[variable.name]}"]
         variable.assign(value.transpose(2, 3, 1, 0) if value.ndim == 4 else value)
