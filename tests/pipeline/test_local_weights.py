@@ -69,4 +69,4 @@ def test_all_five_members_run_from_local_files(demo_copy, tmp_path, monkeypatch)
     pixels = resized(load_image(demo_copy / "images/demo000.jpg"), spec)[None]
     (exported,) = openvino_engines([(spec, resolve(spec.source))], "float32")
     expected = np.asarray(model(pixels.astype("float32")))
-    assert exported(pixels) == pytest.approx(expected, abs=1e-4 * np.abs(expected).max())
+    assert exported(pixels) == pytest.approx(expected, abs=1e-4 * float(np.abs(expected).max()))
