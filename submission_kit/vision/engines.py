@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +29,8 @@ Request = tuple[FeatureSpec, Weights]
 
 OPENVINO_PRECISIONS = {"float32": "f32", "bfloat16": "bf16"}
 TRIAL_GRID, TRIAL_WIDTH = 2, 32
+# An export keeps one core busy, and takes over a gigabyte.
+EXPORTERS = 2
 
 
 def cores() -> int:
@@ -134,14 +137,20 @@ def _exported(requests: Sequence[Request]) -> list[Path]:
             jobs.append((spec.encoder, str(weights.path), spec.patches, str(entries[-1])))
     if jobs:
         note(f"Exporting {', '.join(job[0] for job in jobs)} to OpenVINO, once")
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", "submission_kit.vision.export"],
-            input=json.dumps(jobs),
-            capture_output=True,
-            text=True,
-        )
-        if child.returncode == USER_MISTAKE:
-            raise InputError(child.stdout.strip())
-        if child.returncode:
-            raise RuntimeError(f"The export to OpenVINO failed:\n{child.stderr}")
+        shares = [jobs[first::EXPORTERS] for first in range(min(EXPORTERS, len(jobs)))]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(_export_in_child, shares))
     return entries
+
+
+def _export_in_child(jobs: Sequence[object]) -> None:
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", "submission_kit.vision.export"],
+        input=json.dumps(jobs),
+        capture_output=True,
+        text=True,
+    )
+    if child.returncode == USER_MISTAKE:
+        raise InputError(child.stdout.strip())
+    if child.returncode:
+        raise RuntimeError(f"The export to OpenVINO failed:\n{child.stderr}")
