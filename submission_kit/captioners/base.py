@@ -1,10 +1,10 @@
 """The protocol between the pipeline and a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
@@ -65,6 +65,8 @@ class Context:
     trial: bool
     metric: str
     text: str | None
+    # Work that several captioners of one run need, kept by whichever does it first.
+    shared: dict[Hashable, Any] = field(default_factory=dict)
 
 
 class Neighbour(msgspec.Struct, frozen=True):

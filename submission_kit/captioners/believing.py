@@ -129,7 +129,10 @@ class Believing(Captioner[SettingsType]):
         ridge = self._tuned_ridge(*first(min(trained, STUDIES_TUNED_ON)))
         for stage, count in {"train": trained, "final": len(studies)}.items():
             known, seen = first(count)
-            fitted = Neighbourhood.fit(seen, wording[:count], np.array(known.cases), ridge)
+            shared, key = self.context.shared, (self.settings.encoders, stage, ridge)
+            if key not in shared:
+                shared[key] = Neighbourhood.fit(seen, wording[:count], np.array(known.cases), ridge)
+            fitted = shared[key]
             fitted.save(self.folder / f"{stage}.npz")
             self.save(stage, known)
             self.prepare(stage, known, fitted)

@@ -1,5 +1,6 @@
 """Features per image, in append-only shards that several runs may write at once."""
 
+import os
 import uuid
 import zlib
 from collections import defaultdict
@@ -22,6 +23,7 @@ class FeatureShards:
         self.folder = folder
         self.shape = shape
         self.row_type = np.dtype([("digest", "S64"), ("check", "<u4"), ("values", "<f4", shape)])
+        # Each row's shard and its offset from the end, which spares a read the header's parsing.
         self._places: dict[str, tuple[Path, int]] = {}
 
     def missing(self, digests: Iterable[str]) -> set[str]:
@@ -37,7 +39,7 @@ class FeatureShards:
             for row, raw in enumerate(shard["digest"].tolist()):
                 digest = raw.decode("latin-1")
                 if digest in wanted and _checksum(digest, values[row]) == checks[row]:
-                    self._places[digest] = (path, row)
+                    self._places[digest] = (path, -shard[row:].nbytes)
                     wanted.remove(digest)
         return wanted
 
@@ -49,18 +51,23 @@ class FeatureShards:
         path = self.folder / f"{uuid.uuid4().hex}.npy"
         with atomic_path(path) as temporary:
             np.save(temporary, shard)
-        self._places.update({digest: (path, row) for row, digest in enumerate(features)})
+        self._places.update(
+            {digest: (path, -shard[row:].nbytes) for row, digest in enumerate(features)}
+        )
 
     def read(self, digests: Sequence[str]) -> np.ndarray:
         """Stack the features of `digests`, each of which has been found or added before."""
         by_shard = defaultdict(list)
         for position, digest in enumerate(digests):
-            path, row = self._places[digest]
-            by_shard[path].append((position, row))
+            path, place = self._places[digest]
+            by_shard[path].append((position, place))
         features = np.empty((len(digests), *self.shape), np.float32)
         for path, places in by_shard.items():
-            positions, rows = np.array(places).T
-            features[positions] = np.load(path, mmap_mode="r")["values"][rows]
+            with path.open("rb") as shard:
+                for position, place in places:
+                    shard.seek(place, os.SEEK_END)
+                    row = np.frombuffer(shard.read(self.row_type.itemsize), self.row_type, 1)
+                    features[position] = row["values"][0]
         return features
 
 
