@@ -54,6 +54,6 @@ $(VENV)/installed: setup.cfg constraints.txt | $(BIN)/python
 	@touch $@
 
 $(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python
-	@echo "Installing into $(VENV), with test tools and METEOR" >&2
-	@$(INSTALL) '.[test,meteor]'
+	@echo "Installing into $(VENV), with the test tools and every extra" >&2
+	@$(INSTALL) '.[test,meteor,int8,cluster]'
 	@touch $@ $(VENV)/installed

@@ -10,19 +10,18 @@ a large matrix product is printed first, and caps every figure after it.
 import argparse
 import resource
 import sys
-import timeit
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.scoring import show, show_speedup
-from submission_kit.networks.decoder import POLICIES, Decoder, building
+from benchmarks.measuring import best_seconds, show, show_speedup
+from submission_kit.networks.decoder import Decoder, building
 from submission_kit.networks.m2t import M2T
 from submission_kit.networks.optimisers import adam, amsgrad
 from submission_kit.networks.r2gen import R2Gen
 from submission_kit.networks.search import BeamSearch, Rule
-from submission_kit.networks.training import training_step
+from submission_kit.networks.step import training_step
 from submission_kit.networks.visualgpt import VisualGPT
 
 STUDIES, TOKENS, WIDTH, WORDS = 16, 60, 3, 761
@@ -43,11 +42,6 @@ CASES = {
 }
 
 
-def seconds(work: Callable[[], object], repeat: int = 2) -> float:
-    work()
-    return min(timeit.repeat(work, number=1, repeat=repeat))
-
-
 def measure(name: str, precision: str) -> None:
     case, random = CASES[name], np.random.default_rng(0)
     with building(0, precision):
@@ -57,7 +51,7 @@ def measure(name: str, precision: str) -> None:
 
     # No token has the id -1, so the search takes all of its steps, as the originals do.
     search = BeamSearch(network, width=WIDTH, steps=TOKENS, end_id=-1, rule=case.rule)
-    taken = seconds(lambda: search(patches, tokens[:, :1]))
+    taken = best_seconds(lambda: search(patches, tokens[:, :1]))
     what = f"{name}, beam {WIDTH}, {STUDIES} studies"
     show_speedup(what, taken, case.original_search_seconds, case.search_target, ", recorded")
 
@@ -69,7 +63,7 @@ def measure(name: str, precision: str) -> None:
     # VisualGPT's run works in passes of about 500 tokens, to bound its memory.
     step = training_step(network.cross_entropy, [update], passes=2 if name == "VisualGPT" else 1)
     batch = {"features": patches, "tokens": tokens, "mask": np.ones(tokens.shape, bool)}
-    taken = seconds(lambda: float(step(batch, np.ones(STUDIES, np.float32))[0]))
+    taken = best_seconds(lambda: float(step(batch, np.ones(STUDIES, np.float32))[0]))
     what, target = f"{name}, step of {STUDIES} x {TOKENS} tokens", 1 + (precision != "float32")
     show_speedup(what, taken, case.original_step_seconds, target, ", recorded")
 
@@ -78,11 +72,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--precision", choices=POLICIES, default="float32")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--only", choices=CASES, nargs="+", default=list(CASES))
     options = parser.parse_args()
     square = np.ones((2048, 2048), np.float32)
-    throughput = 2 * len(square) ** 3 / seconds(lambda: square @ square, repeat=5) / 1e9
+    throughput = 2 * len(square) ** 3 / best_seconds(lambda: square @ square, repeat=5) / 1e9
     print(f"float32 matrix product: {throughput:.0f} GFLOP/s. Networks in {options.precision}.")
     for name in options.only:
         measure(name, options.precision)

@@ -9,28 +9,20 @@ against the Stanford tokeniser on real reports, which needs Java.
 
 import argparse
 import json
-import os
 import string
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from benchmarks.measuring import Run, show, show_speedup, timed
 
 SMALL, LARGE, HUGE = 10_000, 220_000, 2_200_000
 _WORD_TYPES = 60_000
 _SYLLABLES = [first + second for first in "bcdfglmnprstv" for second in "aeiou"]
 _ENDINGS = ["", "s", "al", "ic", "ing", "ed", "ation", "osis", "ly", "ous"]
 _COMMON = ["the", "of", "and", "in", "with", "a", "is", "at", "to", "no", "(arrow)", "T2-weighted"]
-
-
-class Run(NamedTuple):
-    seconds: float
-    gigabytes: float
-    output: dict
 
 
 def synthetic_pairs(count: int) -> Iterator[tuple[str, str]]:
@@ -108,33 +100,12 @@ def pycocoevalcap(predictions: str, references: str) -> dict:
 PEERS = {"nltk": nltk_loop, "pycocoevalcap": pycocoevalcap}
 
 
-def timed(*arguments: str) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: python -m {' '.join(arguments)}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(time.perf_counter() - start, peak_bytes / 1e9, json.loads(output))
-
-
 def kit(files: list[str], *options: str) -> Run:
     return timed("evaluator", "score", *files, "--json", *options)
 
 
 def peer(name: str, files: list[str]) -> Run:
     return timed("benchmarks.scoring", "--peer", name, *files)
-
-
-def show(what: str, figure: str, target: str, met: bool) -> None:
-    print(f"{what:<42}{figure:<50}target {target:<10}{'met' if met else 'MISSED'}", flush=True)
-
-
-def show_speedup(what: str, ours: float, theirs: float, target: int, remark: str = "") -> None:
-    figure = f"{theirs / ours:.1f}x ({ours:.2f} s against {theirs:.1f} s{remark})"
-    show(what, figure, f">= {target}x", theirs / ours >= target)
 
 
 def measure_speed(folder: Path, full: bool) -> None:

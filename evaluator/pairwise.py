@@ -7,8 +7,10 @@ from scipy.sparse import csr_array
 
 from evaluator.choices import check_choices
 from evaluator.conventions import Training, apply_convention
+from evaluator.editions import ANY_CONCEPTS
 from evaluator.errors import InputError
 from evaluator.metrics import coco_bleu, imageclef_bleu
+from evaluator.metrics.concepts import concept_f1
 from evaluator.metrics.ngrams import Overlap, Tokenizer, encode, ngrams, tally
 from evaluator.metrics.rouge_1 import are_empty, unigram_f
 from evaluator.scoring import TOKENIZERS
@@ -44,6 +46,9 @@ def constant_scores(
     if metric == "coco":
         training = references if training is None else training
         return _constant_corpus_bleu(*apply_convention(text, candidates, references, training))
+    if metric == "concepts":
+        everywhere = ([candidate] * len(references) for candidate in candidates)
+        return np.array([concept_f1(of, references, ANY_CONCEPTS)["f1"].value for of in everywhere])
     scores = np.empty(len(candidates))
     for rows, block in _score_blocks(candidates, references, metric):
         scores[rows] = block.mean(axis=1)

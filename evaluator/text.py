@@ -20,6 +20,7 @@ __all__ = [
     "rouge_text",
     "rouge_tokens",
     "stem",
+    "umass_tokens",
     "visualgpt_text",
 ]
 
@@ -34,6 +35,8 @@ _WANNA = re.compile(r"\b(wan)(na)(?= |\Z)")
 
 _DIGITS = re.compile(r"\d+")
 _ROUGE_TOKEN = re.compile("[a-z0-9]+")
+
+_WORD_OR_MARK = re.compile(r"\w(?:\S*\w)?|\S")
 
 _R2GEN_PUNCTUATION = _PUNCTUATION.translate(None, b"-#$|~`")
 _R2GEN_REPLACEMENTS = (
@@ -67,6 +70,11 @@ def rouge_text(text: str) -> str:
 
 def rouge_tokens(text: str) -> list[str]:
     return _ROUGE_TOKEN.findall(rouge_text(text))
+
+
+def umass_tokens(text: str) -> list[str]:
+    """Lower-case words, and the marks around them. `t2-weighted` stays whole, as for the scorer."""
+    return _WORD_OR_MARK.findall(text.lower())
 
 
 def visualgpt_text(text: str) -> str:

@@ -6,6 +6,8 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+import submission_kit
+from evaluator.errors import InputError
 from submission_kit.cli import main
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.pipeline import captioning, planning
@@ -51,6 +53,21 @@ def demo_copy(tmp_path):
 
 
 @pytest.fixture
+def run_or_skip():
+    """`run`, for a test that is skipped if the hub refuses its weights."""
+
+    def attempt(*arguments, **options):
+        try:
+            return submission_kit.run(*arguments, **options)
+        except InputError as error:
+            if "lacks pretrained weights" not in str(error):
+                raise
+            pytest.skip(str(error))
+
+    return attempt
+
+
+@pytest.fixture
 def cheap_encoders(monkeypatch, tmp_path):
     """Real runs in a second: each encoder is a random projection of a thumbnail.
 
@@ -75,7 +92,7 @@ def cheap_encoders(monkeypatch, tmp_path):
             return weights.Weights(tmp_path, source.address, source.repository)
         return weights.resolve(source)
 
-    monkeypatch.setattr(engines, "openvino_engines", lambda all, _: [engine(s) for s, _ in all])
+    monkeypatch.setattr(engines, "openvino_engines", lambda all, *_: [engine(s) for s, _ in all])
     monkeypatch.setattr(planning, "resolve", resolve)
     monkeypatch.setattr(captioning, "resolve", resolve)
     monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))

@@ -3,19 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
 from evaluator.files import atomic_path
+from evaluator.scoring import score
 from submission_kit.datasets.dataset import Study, Views
+from submission_kit.networks import devices
+from submission_kit.store.cache import content_key, section
+from submission_kit.store.folders import copy_contents, ensure_entry, is_intact, remove_leftovers
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.weights import Source, Weights
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
+Whole = Annotated[int, msgspec.Meta(ge=0)]
 Rate = Annotated[float, msgspec.Meta(gt=0)]
+History = list[dict[str, float]]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -36,6 +43,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def sees_images(self) -> bool:
         return bool(self.features())
 
+    def needs_concepts(self) -> bool:
+        return False
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide what `fit` learns."""
+        return msgspec.structs.asdict(self)
+
     def without(self, runs: Collection[str]) -> Self | None:
         """These settings with some parents gone, or None if the method cannot do without them."""
         return None
@@ -43,11 +57,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
 @dataclass(frozen=True)
 class Labelled:
-    """Train on `train` and choose on `dev`. `val` may only serve the final predictions."""
+    """Train on `train` and choose on `dev`. `val` may only serve the final predictions.
+
+    `key` names their content, and the seed, precision and metric that they are learned under.
+    """
 
     train: Sequence[Study]
     dev: Sequence[Study]
     val: Sequence[Study]
+    key: str = ""
 
     @property
     def everything(self) -> list[Study]:
@@ -96,6 +114,8 @@ class Captioner(ABC, Generic[SettingsType]):
     cached: ClassVar[bool] = False
     # False marks the output of every run built on this one as tuned to the metric.
     readable: ClassVar[bool] = True
+    # "concepts" makes a run write, score and package concepts in place of captions.
+    task: ClassVar[str] = "captions"
 
     def __init__(
         self,
@@ -116,6 +136,30 @@ class Captioner(ABC, Generic[SettingsType]):
     @abstractmethod
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         """Caption each study. Only if `final` may captions from outside `train` be returned."""
+
+    def fit_once(self, data: Labelled) -> None:
+        """Fit, unless the cache holds what that would leave in `folder`."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self.cached and not self.context.trial:
+            weights = [self.context.weights[source].digest for source in self.settings.sources()]
+            key = content_key(data.key, self.settings.recipe(), weights)
+            entry = section("models") / f"{type(self).__name__}-{key}"
+            if devices.all_agree(is_intact(entry)):
+                copy_contents(entry, self.folder)
+            else:
+                self.fit(data)
+                ensure_entry(entry, partial(copy_contents, self.folder))
+        else:
+            self.fit(data)
+        remove_leftovers(self.folder)
+
+    def score(
+        self, predictions: Sequence[Prediction], studies: Sequence[Study], text: str | None
+    ) -> float:
+        """The data set's main score, under the convention `text`."""
+        predicted = {str(row): prediction.text for row, prediction in enumerate(predictions)}
+        references = {str(row): caption for row, caption in enumerate(captions_of(studies))}
+        return score(predicted, references, self.context.metric, text, meteor=False).main
 
     def measure(self, studies: Sequence[Study]) -> dict[str, float]:
         """Scores that need the model itself. It is called once every prediction is made."""

@@ -1,5 +1,6 @@
-"""The same training caption for every image: the score that needs no image."""
+"""One training caption, or the commonest concepts, for all: the score that needs no image."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from evaluator.pairwise import constant_scores
@@ -13,6 +14,8 @@ from submission_kit.captioners.base import (
 )
 from submission_kit.datasets.dataset import Views
 
+MOST_CONCEPTS = 30
+
 
 class ConstantSettings(Settings, frozen=True):
     sample: Count = 3000
@@ -25,9 +28,17 @@ class Constant(Captioner[ConstantSettings]):
     def fit(self, data: Labelled) -> None:
         # The training studies come in a seeded order, so their start is a seeded sample.
         references = captions_of(data.train[: self.settings.sample])
-        candidates = list(dict.fromkeys(references))
+        concepts = self.context.metric == "concepts"
+        candidates = _commonest(references) if concepts else list(dict.fromkeys(references))
         scores = constant_scores(candidates, references, self.context.metric, self.context.text)
         self.save("caption", candidates[int(scores.argmax())])
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         return [Prediction(self.load("caption", str))] * len(studies)
+
+
+def _commonest(references: Sequence[str]) -> list[str]:
+    """The commonest concept, the two commonest, and so on."""
+    counts = Counter(name for listed in references for name in listed.split(";") if name)
+    names = sorted(counts, key=lambda name: (-counts[name], name))[:MOST_CONCEPTS]
+    return [";".join(names[: last + 1]) for last in range(len(names))]

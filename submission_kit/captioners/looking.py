@@ -1,18 +1,91 @@
-"""What a network is shown of a study: its views' cached patches, or their pixels."""
+"""What a network is shown of a study: its views' cached features, or their pixels."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from PIL import Image
 
+from submission_kit.captioners.base import Captioner, Count, Settings
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.images import load_image
-from submission_kit.vision.encoders import FeatureSpec
-from submission_kit.vision.feature_bank import FeatureBank, resized
+from submission_kit.vision.encoders import FeatureSpec, Resize
+from submission_kit.vision.feature_bank import FeatureBank
+from submission_kit.vision.framing import Augmentation, resized
+from submission_kit.vision.weights import Source
 
-CROP_MARGIN = 256 / 224
+if TYPE_CHECKING:
+    import keras
+
+    from submission_kit.networks.writer import Look
+
+
+class LookingSettings(Settings, frozen=True):
+    """Attributes:
+    fine_tune_cnn: train the encoder too.
+    views: the most images of a study to look at.
+    """
+
+    encoder: str = "TorchResNet101"
+    weights: str = "declared"
+    resize: Resize = "bilinear"
+    fine_tune_cnn: bool = False
+    views: Count = 2
+
+    @property
+    def spec(self) -> FeatureSpec:
+        return FeatureSpec(self.encoder, self.weights, self.resize)
+
+    @property
+    def augmentation(self) -> Augmentation | None:
+        return None
+
+    @property
+    def from_pixels(self) -> bool:
+        """Otherwise an image always gives the same features, and they come from the cache."""
+        return self.fine_tune_cnn or self.augmentation is not None
+
+    def features(self) -> tuple[FeatureSpec, ...]:
+        return () if self.from_pixels else (self.spec,)
+
+    def sources(self) -> tuple[Source, ...]:
+        return (self.spec.source,)
+
+    def sees_images(self) -> bool:
+        return True
+
+
+SettingsType = TypeVar("SettingsType", bound=LookingSettings)
+
+
+class Looking(Captioner[SettingsType]):
+    """A captioner whose network looks at images."""
+
+    def views_per_study(self, studies: Sequence[Views]) -> int:
+        return min(self.settings.views, max(map(len, studies)))
+
+    def look(self, views: int) -> "Look":
+        settings = self.settings
+
+        def look(studies: Sequence[Views], generator: np.random.Generator | None) -> np.ndarray:
+            if settings.from_pixels:
+                return pixels(settings.spec, studies, views, settings.augmentation, generator)
+            return patches(self.context.bank, settings.spec, studies, views)
+
+        return look
+
+    def new_backbone(self) -> "keras.Model":
+        from submission_kit.vision.models import build_backbone, trial_backbone
+
+        spec = self.settings.spec
+        if self.context.trial:
+            return trial_backbone(spec.encoder)
+        return build_backbone(spec.encoder, self.context.weights[spec.source].path)
+
+    def feature_dim(self, backbone: "keras.Model | None") -> int:
+        spec = self.settings.spec
+        return (backbone.output_shape if backbone else self.context.bank.shape(spec))[-1]
 
 
 def first_views(studies: Sequence[Views], count: int) -> list[Path]:
@@ -23,32 +96,26 @@ def first_views(studies: Sequence[Views], count: int) -> list[Path]:
 def patches(
     bank: FeatureBank, spec: FeatureSpec, studies: Sequence[Views], count: int
 ) -> np.ndarray:
-    """`[study, patch, width]`, view after view."""
+    """`[study, patch, width]`, view after view. A pooled image is one patch."""
     grids = bank.read(spec, first_views(studies, count))
     return grids.reshape(len(studies), -1, grids.shape[-1])
 
 
 def pixels(
-    spec: FeatureSpec, studies: Sequence[Views], count: int, generator: np.random.Generator | None
+    spec: FeatureSpec,
+    studies: Sequence[Views],
+    count: int,
+    augment: Augmentation | None,
+    generator: np.random.Generator | None,
 ) -> np.ndarray:
-    """`[study, view, height, width, 3]`: squashed to size, or with a generator augmented."""
+    """`[study, view, height, width, 3]`. Only a training gives a generator."""
     paths = first_views(studies, count)
     draws = [None] * len(paths) if generator is None else generator.spawn(len(paths))
 
     def prepare(path: Path, draw: np.random.Generator | None) -> np.ndarray:
         image = load_image(path)
-        return resized(image, spec) if draw is None else augmented(image, spec, draw)
+        return augment(image, spec, draw) if augment and draw else resized(image, spec)
 
     with ThreadPoolExecutor() as pool:
         images = np.stack(list(pool.map(prepare, paths, draws)))
     return images.reshape(len(studies), count, *images.shape[1:])
-
-
-def augmented(image: Image.Image, spec: FeatureSpec, generator: np.random.Generator) -> np.ndarray:
-    """R2Gen's: the shorter side to 256, a random crop of 224, and half the time a mirror image."""
-    size = spec.architecture.size
-    width, height = (side * round(size * CROP_MARGIN) // min(image.size) for side in image.size)
-    whole = np.asarray(image.resize((width, height), Image.Resampling[spec.resize.upper()]))
-    top, left = generator.integers((height - size, width - size), endpoint=True)
-    crop = whole[top : top + size, left : left + size]
-    return crop[:, ::-1] if generator.random() < 0.5 else crop

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluator.errors import InputError
 from submission_kit.captioners.neighbours import Neighbours, SearchSettings
-from submission_kit.captioners.transformers import R2GenCaptioner
+from submission_kit.captioners.r2gen import R2GenCaptioner
 
 
 class NetworkNeighbourSettings(SearchSettings, frozen=True):

@@ -6,14 +6,12 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 
-from evaluator.scoring import score
 from submission_kit.captioners.base import (
     Captioner,
     Count,
     Labelled,
     Prediction,
     Settings,
-    captions_of,
     views_of,
 )
 from submission_kit.captioners.sentences import comparable, frequent_sentences
@@ -47,13 +45,9 @@ class Vote(Captioner[VoteSettings]):
     settings_type = VoteSettings
 
     def fit(self, data: Labelled) -> None:
-        references = {str(row): caption for row, caption in enumerate(captions_of(data.dev))}
-
         def dev_score(member: str) -> float:
             predictions = self.parents[member].predict(views_of(data.dev), final=False)
-            texts = {str(row): prediction.text for row, prediction in enumerate(predictions)}
-            context = self.context
-            return score(texts, references, context.metric, context.text, meteor=False).main
+            return self.score(predictions, data.dev, self.context.text)
 
         # Members with equal scores keep the order of the definition.
         self.save("ranking", sorted(self.settings.members, key=dev_score, reverse=True))

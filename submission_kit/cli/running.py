@@ -39,7 +39,7 @@ _RUN_OPTIONS = (
         type=click.Choice(["image", "case", "given"], case_sensitive=False),
         help="How to divide the labelled studies.  [default: the run's]",
     ),
-    click.option("--precision", default="float32", help="float32 (default) or bfloat16."),
+    click.option("--precision", default="float32", help="float32 (default), bfloat16 or int8."),
     click.option(
         "--skip-unreachable", is_flag=True, help="Go on without members whose weights are missing."
     ),
@@ -56,7 +56,8 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @_run_options
 @click.option("--force", is_flag=True, help="Work it out again and replace the folder's result.")
-def run(force: bool, **choices: Any) -> None:
+@click.option("--cluster", metavar="ADDRESS", help="Work on the Ray cluster with this head node.")
+def run(force: bool, cluster: str | None, **choices: Any) -> None:
     """Carry out runs: predictions, scores and a submission.
 
     RUN is a name from `runs`, or your own TOML file. With several runs or seeds, each gets a
@@ -66,9 +67,9 @@ def run(force: bool, **choices: Any) -> None:
     Example:
       submission-kit run cp19 --data data/imageclef-2021
     """
-    from submission_kit.pipeline.running import carry_out
+    from submission_kit.pipeline.running import carry_out_all
 
-    _print(carry_out(plan, out, force) for plan, out in _plans(**choices))
+    _print(carry_out_all(_plans(**choices), force, cluster))
 
 
 @click.command()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-SplitMode = Literal["image", "case", "given"]
+SplitMode = Literal["image", "case", "given", "overfit"]
 
 Views = tuple[Path, ...]
 """The images of one study. This is all that a captioner learns about a study to caption."""

@@ -82,6 +82,12 @@ def write_two_view_demo(folder: Path) -> None:
     (folder / "annotation.json").write_text(json.dumps(annotation), "utf-8")
 
 
+def scans(count: int, random: np.random.Generator) -> list[Image.Image]:
+    return [
+        _acquire(_draw(case, random), random) for case in itertools.islice(_cases(random), count)
+    ]
+
+
 def _cases(random: np.random.Generator) -> Iterator[Case]:
     kinds = [Case(*facts) for facts in itertools.product(MODALITIES, FINDINGS, SIDES, RADII)]
     while True:

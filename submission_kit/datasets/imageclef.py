@@ -87,8 +87,8 @@ def _rows(root: Path, split: str, part: Part, images: _ImageIndex) -> dict[str, 
         return read_captions_or_ids(root / part.captions)
     if part.captions:
         return dict(read_captions(root / part.captions))
-    if split != "test":
-        return {}
+    if split != "test":  # The concept task's download may hold nothing else.
+        return dict.fromkeys(read_captions(root / part.concepts)) if part.concepts else {}
     return {
         name: None
         for name, paths in images.within(part).items()
@@ -97,7 +97,7 @@ def _rows(root: Path, split: str, part: Part, images: _ImageIndex) -> dict[str, 
 
 
 def _by_bare_id(root: Path, table: str | None) -> dict[str, str]:
-    rows = read_captions(root / table) if table else {}
+    rows = read_captions(root / table, concepts=True) if table else {}
     return {bare_id(name): text for name, text in rows.items()}
 
 

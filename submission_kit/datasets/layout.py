@@ -105,10 +105,11 @@ def _fill_from_names(layout: Layout, root: Path) -> None:
     layout.test.captions = layout.test.captions or only("test", "ids")
     layout.concepts = layout.concepts or only(None, "concepts")
     layout.cases = layout.cases or only(None, "cases")
-    if layout.train.captions is None:
+    labels = layout.train.captions or layout.train.concepts
+    if labels is None:
         seen = first_few(tables, 10) or "no .tsv, .csv or .txt file"
         raise unclear(root, f"no training captions, such as train.tsv. Found: {seen}.")
-    layout.edition = layout.edition or _edition(root, Path(layout.train.captions))
+    layout.edition = layout.edition or _edition(root, Path(labels))
 
 
 def _tables(root: Path) -> list[Path]:
@@ -140,17 +141,17 @@ def _role(table: Path) -> str | None:
     return "captions" if "caption" in words or not words else None
 
 
-def _edition(root: Path, captions: Path) -> int | None:
-    words = set(_words(captions.stem))
+def _edition(root: Path, labels: Path) -> int | None:
+    words = set(_words(labels.stem))
     if words <= set(SPLIT_WORDS):
         return None  # The plain layout belongs to no campaign.
-    if {"training", "set", "caption"} <= words:
+    if {"training", "set"} <= words and words & {"caption", "concepts"}:
         return 2021
-    for name in (captions.stem, str(captions.parent), root.name):
+    for name in (labels.stem, str(labels.parent), root.name):
         years = {int(word) for word in _words(name) if word.isdigit()} & set(EDITIONS)
         if len(years) == 1:
             return years.pop()
-    return 2024 if words == {"train", "captions"} else None
+    return 2024 if words in ({"train", "captions"}, {"train", "concepts"}) else None
 
 
 def _words(name: str) -> list[str]:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.errors import InputError
+from evaluator.text import umass_tokens
 from submission_kit.datasets.dataset import Dataset, SplitMode, Study
 
 MINIMUM_GROUPS = 5
 MAX_DRAWN_DEV = 2000
+OVERFIT_STUDIES, OVERFIT_WORDS = 10, 145
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ def partition(
 
         return tuple(sorted(studies, key=rank))
 
+    if mode == "overfit":
+        longest = _longest(shuffled(dataset.train), dataset)
+        return Partition("the longest captions, scored on themselves", longest, longest, (), ())
+
     if mode == "given":
         train, dev = shuffled(dataset.train), shuffled(dataset.val)
         if dev:
@@ -77,6 +83,14 @@ def case_groups(studies: Sequence[Study]) -> list[int]:
         for study in studies
     )
     return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def _longest(studies: Sequence[Study], dataset: Dataset) -> tuple[Study, ...]:
+    """UMass's test of a network's capacity: can it learn a few long captions by heart?"""
+    lengths = {study: len(umass_tokens(study.caption or "")) for study in studies}
+    allowed = [study for study in studies if lengths[study] <= OVERFIT_WORDS]
+    _require_groups(dataset, len(allowed), f"captions of at most {OVERFIT_WORDS} words")
+    return tuple(sorted(allowed, key=lambda study: -lengths[study])[:OVERFIT_STUDIES])
 
 
 def _deal(

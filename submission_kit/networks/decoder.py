@@ -12,10 +12,10 @@ from typing import Any, Protocol, Self
 import keras
 from keras import ops
 
-from evaluator.errors import InputError
 from submission_kit.networks.layers import Tensor
 
-POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
+# Only frozen encoders have an 8-bit form.
+POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16", "int8": "float32"}
 
 Cell = Callable[[Tensor, Tensor], Tensor]
 
@@ -23,10 +23,6 @@ Cell = Callable[[Tensor, Tensor], Tensor]
 @contextmanager
 def building(seed: int, precision: str = "float32") -> Iterator[None]:
     """Give the networks constructed inside their initial weights, dropout draws and precision."""
-    if precision not in POLICIES:
-        raise InputError(
-            f"Networks cannot train in {precision}. Use --precision {' or '.join(POLICIES)}."
-        )
     keras.utils.set_random_seed(seed)
     previous = keras.config.dtype_policy()
     keras.config.set_dtype_policy(POLICIES[precision])

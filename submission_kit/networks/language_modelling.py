@@ -8,15 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from safetensors.numpy import load_file
 
-from evaluator.errors import InputError
+from submission_kit.networks import devices
 from submission_kit.networks.checkpoints import History
 from submission_kit.networks.decoder import building
 from submission_kit.networks.gpt import GPT
 from submission_kit.networks.optimisers import adam
 from submission_kit.networks.originals import load_original
+from submission_kit.networks.regimen import Regimen
 from submission_kit.networks.search import BeamSearch
 from submission_kit.networks.tokenizers import BytePairs, Tokenizer, Words, padded, text_of
-from submission_kit.networks.training import Plan, train
+from submission_kit.networks.training import Task, train
 
 Architecture = Literal["gpt2", "gpt-neo"]
 Packing = Literal["padded", "merged"]
@@ -77,24 +78,19 @@ def fine_tune_and_write(
     `files` holds the paths of "model.safetensors", "vocab.json" and "merges.txt"; None makes
     this a trial. An interrupted training goes on from its checkpoint in `folder`.
     """
-    with building(seed, precision):
-        network, tokenizer = language_model(architecture, files, texts)
-    if block_size < 2 or max(block_size, max_tokens) > network.max_positions:
-        raise InputError(
-            f"{architecture} has {network.max_positions} positions. Set block_size and "
-            f"max_tokens between 2 and that, not to {block_size} and {max_tokens}."
+    with devices.strategy().scope():
+        with building(seed, precision):
+            network, tokenizer = language_model(architecture, files, texts)
+        blocks = pack(tokenizer.encode(texts), tokenizer.start_id, block_size, packing)
+        history = train(
+            network,
+            Task(network.cross_entropy, lambda rows, _: {k: v[rows] for k, v in blocks.items()}),
+            [adam(network.trainable_variables, learning_rate)],
+            Regimen(len(blocks["tokens"]), epochs, batch_size, seed, trial=files is None),
+            folder=folder,
+            identity=(list(texts), architecture, block_size, learning_rate, packing, precision),
+            name=architecture,
         )
-    blocks = pack(tokenizer.encode(texts), tokenizer.start_id, block_size, packing)
-    history = train(
-        network,
-        network.cross_entropy,
-        [adam(network.trainable_variables, learning_rate)],
-        lambda rows, _: {key: values[rows] for key, values in blocks.items()},
-        Plan(len(blocks["tokens"]), epochs, batch_size, seed, trial=files is None),
-        folder=folder,
-        identity=(list(texts), architecture, files, block_size, learning_rate, packing, precision),
-        name=architecture,
-    )
     search = BeamSearch(
         network,
         width=beam_size,

@@ -7,25 +7,29 @@ from keras import ops, tree
 
 from evaluator.metrics.cider import cider_d
 from submission_kit.datasets.dataset import Views
+from submission_kit.networks.from_pixels import FromPixels
 from submission_kit.networks.layers import Tensor
+from submission_kit.networks.step import Batch, Mode
 from submission_kit.networks.tokenizers import text_of
-from submission_kit.networks.training import Batch, Loader, Objective
+from submission_kit.networks.training import Task
 from submission_kit.networks.writer import Writer
 
 
 def cross_entropy(
-    writer: Writer, studies: Sequence[Views], captions: Sequence[list[int]]
-) -> tuple[Objective, Loader]:
+    writer: Writer, studies: Sequence[Views], captions: Sequence[list[int]], bucketed: bool
+) -> Task:
+    """`bucketed` batches hold captions of like length, and so little padding."""
+
     def load(rows: np.ndarray, generator: np.random.Generator) -> Batch:
         seen = writer.look([studies[row] for row in rows], generator)
         return {"features": seen, **writer.token_batch([captions[row] for row in rows])}
 
-    return writer.network.cross_entropy, load
+    lengths = np.array([writer.padded_length(len(caption)) for caption in captions])
+    buckets = lengths if bucketed else None
+    return Task(writer.network.cross_entropy, load, buckets, mode=_mode(writer))
 
 
-def self_critical(
-    writer: Writer, studies: Sequence[Views], references: Sequence[str]
-) -> tuple[Objective, Loader]:
+def self_critical(writer: Writer, studies: Sequence[Views], references: Sequence[str]) -> Task:
     """Favour the beams whose CIDEr-D is above the mean of their study's (Cornia et al. 2020).
 
     The beams are found with dropout on and then scored in one pass, under a new draw of it.
@@ -52,7 +56,11 @@ def self_critical(
         losses = batch["advantages"] * ops.sum(surprise * written, axis=-1) / writer.steps
         return ops.sum(losses, axis=1), ops.sum(ops.ones_like(losses), axis=1)
 
-    return objective, load
+    return Task(objective, load, load_ahead=False, mode=_mode(writer))
+
+
+def _mode(writer: Writer) -> Mode:
+    return "graph" if isinstance(writer.network, FromPixels) else "fused"
 
 
 def advantages(

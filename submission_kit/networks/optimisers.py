@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 import keras
 from keras import ops
+from keras.optimizers.schedules import ExponentialDecay, LearningRateSchedule
 
 from submission_kit.networks.layers import Tensor
-from submission_kit.networks.training import Update
+from submission_kit.networks.step import Update
 
 Variables = Sequence[keras.Variable]
 EPSILON = 1e-8  # PyTorch's. Keras adds it before the bias correction, which tells only early on.
 
 
-def adam(variables: Variables, rate: float, clip_norm: float | None = None) -> Update:
-    """A constant rate, and optionally a limit on the norm of the whole gradient."""
+def adam(
+    variables: Variables, rate: float | LearningRateSchedule, clip_norm: float | None = None
+) -> Update:
+    """Optionally with a limit on the norm of the whole gradient."""
     optimizer = keras.optimizers.Adam(rate, epsilon=EPSILON)
     if clip_norm is None:
         return Update(optimizer, variables)
@@ -25,11 +28,16 @@ def adam(variables: Variables, rate: float, clip_norm: float | None = None) -> U
     return Update(optimizer, variables, clip)
 
 
+def stepped(rate: float, decay_steps: int) -> LearningRateSchedule:
+    """A tenth of the rate every `decay_steps`."""
+    return ExponentialDecay(rate, decay_steps, 0.1, staircase=True)
+
+
 def amsgrad(
     variables: Variables, rate: float, decay_steps: int, clip_value: float, weight_decay: float
 ) -> Update:
-    """R2Gen's: a tenth of the rate every `decay_steps`, and an L2 term added after clipping."""
-    schedule = keras.optimizers.schedules.ExponentialDecay(rate, decay_steps, 0.1, staircase=True)
+    """R2Gen's: a stepped rate, and an L2 term added after clipping."""
+    schedule = stepped(rate, decay_steps)
 
     def adjust(gradients: list[Tensor]) -> list[Tensor]:
         return [
@@ -40,7 +48,7 @@ def amsgrad(
     return Update(keras.optimizers.Adam(schedule, epsilon=EPSILON, amsgrad=True), variables, adjust)
 
 
-class WarmUp(keras.optimizers.schedules.LearningRateSchedule):
+class WarmUp(LearningRateSchedule):
     """The Transformer's schedule. M2T's counter also rises at the start of every epoch."""
 
     def __init__(self, scale: float, warmup_steps: int, steps_per_epoch: int) -> None:

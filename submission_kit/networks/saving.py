@@ -8,7 +8,17 @@ import msgspec
 
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
-from submission_kit.networks import from_pixels, gpt, m2t, r2gen, visualgpt  # noqa: F401
+from submission_kit.networks import (  # noqa: F401
+    attention_gru,
+    from_pixels,
+    gpt,
+    m2t,
+    merge_lstm,
+    r2gen,
+    show_and_tell,
+    show_attend_tell,
+    visualgpt,
+)
 from submission_kit.networks.decoder import Decoder, building
 from submission_kit.networks.tokenizers import Tokenizer
 

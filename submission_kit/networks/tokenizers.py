@@ -53,13 +53,15 @@ class Words(_Tokens, kw_only=True):
         return cls(tokens=["<end>", *vocabulary], start_id=0, end_id=0, padding_id=0)
 
     @classmethod
-    def by_frequency(cls, texts: Iterable[str], minimum_count: int) -> Self:
+    def by_frequency(
+        cls, texts: Iterable[str], minimum_count: int, most: int | None = None
+    ) -> Self:
         """M2T's order: four special tokens, then words by falling count and alphabetically."""
         special = [UNKNOWN, "<pad>", "<start>", "<end>"]
         counts = Counter(word for text in texts for word in text.split() if word not in special)
         words = [word for word, count in counts.items() if count >= minimum_count]
         words.sort(key=lambda word: (-counts[word], word))
-        return cls(tokens=[*special, *words], padding_id=1, start_id=2, end_id=3)
+        return cls(tokens=[*special, *words[:most]], padding_id=1, start_id=2, end_id=3)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         unknown = self.ids[UNKNOWN]

@@ -16,11 +16,21 @@ from submission_kit.networks.tokenizers import Tokenizer, padded, text_of
 from submission_kit.progress import progress
 
 STUDIES_PER_BATCH = 16
-# Each length of batch is compiled anew, so lengths are rounded up to a multiple of this.
+# Each length of batch is compiled anew, so lengths are rounded up to a multiple or half of this.
 LENGTH_STEP = 32
 
 # What a network is shown of some studies. With a generator, the images may be augmented.
 Look = Callable[[Sequence[Views], np.random.Generator | None], np.ndarray]
+
+
+def in_batches(look: Look, studies: Sequence[Views], task: str) -> Iterator[tuple[list[int], Any]]:
+    """Positions in `studies` and their input. Repeats fill the last batch to the same size."""
+    with progress(task, len(studies)) as advance:
+        for start in range(0, len(studies), STUDIES_PER_BATCH):
+            real = range(len(studies))[start : start + STUDIES_PER_BATCH]
+            rows = np.resize(real, min(STUDIES_PER_BATCH, len(studies))).tolist()
+            yield rows, look([studies[row] for row in rows], None)
+            advance(len(real))
 
 
 @dataclass
@@ -44,7 +54,7 @@ class Writer:
         """Each study's caption, and the mean probability of its tokens."""
         distinct = list(dict.fromkeys(studies))
         written = {}
-        for rows, seen in self.batches(distinct, "Captioning"):
+        for rows, seen in in_batches(self.look, distinct, "Captioning"):
             found = self._search(seen)
             for row, ids, logs, length, _ in zip(rows, *(p[:, 0] for p in found), strict=True):
                 confidence = float(np.exp(logs[:length]).mean())
@@ -57,7 +67,7 @@ class Writer:
         A word of several tokens needs all of them right, and an unknown word is never right.
         """
         right = {}
-        for rows, seen in self.batches(studies, "Next-word accuracy"):
+        for rows, seen in in_batches(self.look, studies, "Next-word accuracy"):
             tokens = self.token_batch([captions[row] for row in rows])["tokens"]
             guesses = ops.convert_to_numpy(self._guess(seen, tokens))
             for row, guessed in zip(rows, guesses.tolist(), strict=True):
@@ -68,23 +78,17 @@ class Writer:
     def mean_patches(self, studies: Sequence[Views]) -> np.ndarray:
         """The mean patch after each layer of the encoder, `[study, layer, d]`."""
         means: dict[int, np.ndarray] = {}
-        for rows, seen in self.batches(studies, "Encoding"):
+        for rows, seen in in_batches(self.look, studies, "Encoding"):
             means.update(zip(rows, ops.convert_to_numpy(self._mean_patches(seen)), strict=True))
         return np.stack(list(means.values()))
 
-    def token_batch(self, captions: Sequence[Sequence[int]]) -> dict[str, np.ndarray]:
-        longest = max(map(len, captions))
-        length = max(longest, min(longest + -longest % LENGTH_STEP, self.steps))
-        return padded(captions, length, self.tokenizer.padding_id)
+    def padded_length(self, length: int) -> int:
+        step = LENGTH_STEP if length > LENGTH_STEP // 2 else LENGTH_STEP // 2
+        return max(length, min(length + -length % step, self.steps))
 
-    def batches(self, studies: Sequence[Views], task: str) -> Iterator[tuple[list[int], Any]]:
-        """Positions in `studies` and their input. Repeats fill the last batch to the same size."""
-        with progress(task, len(studies)) as advance:
-            for start in range(0, len(studies), STUDIES_PER_BATCH):
-                real = range(len(studies))[start : start + STUDIES_PER_BATCH]
-                rows = np.resize(real, min(STUDIES_PER_BATCH, len(studies))).tolist()
-                yield rows, self.look([studies[row] for row in rows], None)
-                advance(len(real))
+    def token_batch(self, captions: Sequence[Sequence[int]]) -> dict[str, np.ndarray]:
+        length = self.padded_length(max(map(len, captions)))
+        return padded(captions, length, self.tokenizer.padding_id)
 
     @cached_property
     def _search(self) -> Callable[[np.ndarray], Hypotheses]:

@@ -65,9 +65,9 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def draft_folder(folder: Path, plan: Plan) -> Path:
+def draft_folder(folder: Path, plan: Plan, worker: int = 0) -> Path:
     """Where work and checkpoints go, so that a kill harms no result and a rerun finds them."""
-    return folder / f"unfinished-{plan.key[:12]}"
+    return folder / f"unfinished-{plan.key[:12]}{f'-worker-{worker}' if worker else ''}"
 
 
 def publish(draft: Path, folder: Path) -> None:

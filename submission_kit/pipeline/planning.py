@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError
+from submission_kit.captioners import captioner_type
 from submission_kit.datasets.dataset import Dataset, SplitMode, Study
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.datasets.splits import Partition, partition
+from submission_kit.datasets.tasks import for_concepts, require_captions, require_concepts
 from submission_kit.definitions.graph import Graph, Node, resolve_graph
+from submission_kit.extras import require_extra
 from submission_kit.store.cache import content_key
 from submission_kit.vision.weights import Source, UnreachableWeights, Weights, resolve
 
 DEFAULT_SEED = 0
-PRECISIONS = ("float32", "bfloat16")
+PRECISIONS = ("float32", "bfloat16", "int8")
 TRIAL_STUDIES = 6
 LONGEST_SUFFIX = 60
 
@@ -57,8 +60,16 @@ class Plan:
 
 def make_plan(run: str, dataset: Dataset, options: Options) -> Plan:
     if options.precision not in PRECISIONS:
-        raise InputError(f"Unknown precision {options.precision!r}. Use {' or '.join(PRECISIONS)}.")
+        raise InputError(f"Unknown precision {options.precision!r}. Use {', '.join(PRECISIONS)}.")
+    if options.precision == "int8":
+        require_extra("int8", "--precision int8")
     graph = resolve_graph(run, options.overrides)
+    if any(node.settings.needs_concepts() for node in graph.nodes.values()):
+        require_concepts(dataset, graph.root.name)
+    if captioner_type(graph.root.method).task == "concepts":
+        dataset = for_concepts(dataset)
+    else:
+        require_captions(dataset)
     inventory = take_inventory(
         (image for study in dataset.studies for image in study.images), dataset.root
     )

@@ -38,10 +38,13 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
-def require_space(folder: Path, needed: int, purpose: str) -> None:
+def free_space(folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(folder).free
-    if needed > free:
+    return shutil.disk_usage(folder).free
+
+
+def require_space(folder: Path, needed: int, purpose: str) -> None:
+    if needed > (free := free_space(folder)):
         raise InputError(
             f"{purpose} need {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "
             "Free some space, or point SUBMISSION_KIT_CACHE at a larger disk."

@@ -11,6 +11,9 @@ from filelock import FileLock
 from submission_kit.store.cache import file_digest
 
 MANIFEST = "checksums.json"
+CHECKPOINT_SUFFIX = ".checkpoint.safetensors"
+# What a model's folder holds only while it is being made: checkpoints, and half-written files.
+LEFTOVERS = (f"*{CHECKPOINT_SUFFIX}", ".*")
 
 
 def is_intact(entry: Path) -> bool:
@@ -40,4 +43,10 @@ def ensure_entry(entry: Path, fill: Callable[[Path], object]) -> Path:
 
 
 def copy_contents(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, dirs_exist_ok=True, ignore=shutil.ignore_patterns(MANIFEST))
+    ignored = shutil.ignore_patterns(MANIFEST, *LEFTOVERS)
+    shutil.copytree(source, target, dirs_exist_ok=True, ignore=ignored)
+
+
+def remove_leftovers(folder: Path) -> None:
+    for path in {path for pattern in LEFTOVERS for path in folder.glob(pattern)}:
+        path.unlink()

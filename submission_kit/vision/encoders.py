@@ -12,6 +12,8 @@ from submission_kit.vision.weights import HubFile, KerasFile, LocalFile, Source
 Scaling = Literal["torch", "tf", "caffe", "built-in"]
 Resize = Literal["nearest", "bilinear", "bicubic"]
 
+TRIAL_GRID, TRIAL_WIDTH = 2, 32
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -26,6 +28,7 @@ class Encoder:
     scaling: Scaling
     keras: KerasFile | None = None
     hub: HubFile | None = None
+    last_layer: str | None = None
 
 
 def _keras(stem: str, md5: str) -> KerasFile:
@@ -70,6 +73,12 @@ ENCODERS = {
     "EfficientNetB7": Encoder(
         600, 19, 2560, "built-in",
         _efficientnet("efficientnetb7", "cbcfe4450ddf6f3ad90b1b398090fe4a")),
+    # UMass's.
+    "ResNet152": Encoder(
+        224, 7, 2048, "caffe", _keras("resnet/resnet152", "ee4c566cf9a93f14d82f913c2dc6dd0c")),
+    "VGG19": Encoder(
+        224, 14, 512, "caffe", _keras("vgg19/vgg19", "253f8cb515780f3b799900260a226db6"),
+        last_layer="block5_conv3"),
     # torchvision's form of ResNet, which R2Gen uses. It strides elsewhere than Keras's.
     "TorchResNet101": Encoder(
         224, 7, 2048, "torch", hub=HubFile("timm/resnet101.tv_in1k", "main")),
@@ -89,12 +98,14 @@ class FeatureSpec(msgspec.Struct, frozen=True):
     Attributes:
         weights: `declared`, `keras` for Keras's own file, or the path of a file.
         patches: the whole map, row by row, instead of its average.
+        crop: resize to a little more than the encoder takes, and keep the centre.
     """
 
     encoder: str
     weights: str = "declared"
     resize: Resize = "nearest"
     patches: bool = False
+    crop: bool = False
 
     @property
     def architecture(self) -> Encoder:

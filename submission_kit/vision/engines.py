@@ -1,60 +1,53 @@
 """What runs an encoder: OpenVINO on a CPU, Keras on a GPU, and a random projection in a trial."""
 
-import json
 import os
 import shutil
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from evaluator.errors import InputError
-from submission_kit.progress import note
-from submission_kit.store.cache import content_key, section
-from submission_kit.store.folders import is_intact
-from submission_kit.vision.encoders import FeatureSpec
-from submission_kit.vision.export import MODEL_FILE, USER_MISTAKE
+from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
+from submission_kit.vision.export import Request, exported
 from submission_kit.vision.weights import Weights
 
 Engine = Callable[[np.ndarray], np.ndarray]
 """A batch of 8-bit pixels in, float32 features out. Several threads may call it at once."""
 
-Request = tuple[FeatureSpec, Weights]
-
-OPENVINO_PRECISIONS = {"float32": "f32", "bfloat16": "bf16"}
-TRIAL_GRID, TRIAL_WIDTH = 2, 32
-# An export keeps one core busy, and takes over a gigabyte.
-EXPORTERS = 2
+# In an 8-bit model, this is for what is left in floating point.
+OPENVINO_PRECISIONS = {"float32": "f32", "bfloat16": "bf16", "int8": "bf16"}
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def choose_engine() -> str:
-    chosen = os.environ.get("SUBMISSION_KIT_ENGINE") or ("keras" if _has_gpu() else "openvino")
+def choose_engine(precision: str, on_gpu: Callable[[], bool]) -> str:
+    if precision == "int8":  # That is OpenVINO's alone.
+        return "openvino"
+    chosen = os.environ.get("SUBMISSION_KIT_ENGINE") or ("keras" if on_gpu() else "openvino")
     if chosen not in {"keras", "openvino"}:
         raise InputError(f"SUBMISSION_KIT_ENGINE is {chosen!r}. Use keras or openvino.")
     return chosen
 
 
-def openvino_engines(requests: Sequence[Request], precision: str) -> list[Engine]:
+def openvino_engines(requests: Sequence[Request], precision: str, threads: int) -> list[Engine]:
     import openvino
 
     core = openvino.Core()
     # Left alone, OpenVINO picks bfloat16 where the processor has it, which changes neighbours.
-    options = {"INFERENCE_PRECISION_HINT": OPENVINO_PRECISIONS[precision], "NUM_STREAMS": cores()}
+    options = {
+        "INFERENCE_PRECISION_HINT": OPENVINO_PRECISIONS[precision],
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": threads == cores(),
+    }
 
-    def load(entry: Path) -> Engine:
-        compiled = core.compile_model(entry / MODEL_FILE, "CPU", options)
-        # The export of an attention layer leaves stray integer constants among the outputs.
-        (output,) = (port for port in compiled.outputs if port.element_type.is_real())
+    def load(model: Path) -> Engine:
+        compiled = core.compile_model(model, "CPU", options)
         local = threading.local()
 
         def run(pixels: np.ndarray) -> np.ndarray:
@@ -65,12 +58,12 @@ def openvino_engines(requests: Sequence[Request], precision: str) -> list[Engine
             for image in pixels:
                 local.request.start_async(image[None].astype(np.float32))
                 local.request.wait()
-                features.append(local.request.get_tensor(output).data[0].copy())
+                features.append(local.request.get_output_tensor().data[0].copy())
             return np.stack(features)
 
         return run
 
-    return [load(entry) for entry in _exported(requests)]
+    return [load(model) for model in exported(requests, precision == "int8")]
 
 
 def keras_engines(requests: Sequence[Request], precision: str) -> list[Engine]:
@@ -116,7 +109,7 @@ def trial_engine(spec: FeatureSpec) -> Engine:
 
 
 @cache
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
     if shutil.which("nvidia-smi") is None:
         return False  # Known without the seconds that importing TensorFlow takes.
     import keras
@@ -126,31 +119,3 @@ def _has_gpu() -> bool:
     import tensorflow as tf
 
     return bool(tf.config.list_physical_devices("GPU"))
-
-
-def _exported(requests: Sequence[Request]) -> list[Path]:
-    entries, jobs = [], []
-    for spec, weights in requests:
-        key = content_key(spec.encoder, weights.digest, spec.patches, version("openvino"))
-        entries.append(section("encoders") / f"{spec.encoder}-{key}")
-        if not is_intact(entries[-1]):
-            jobs.append((spec.encoder, str(weights.path), spec.patches, str(entries[-1])))
-    if jobs:
-        note(f"Exporting {', '.join(job[0] for job in jobs)} to OpenVINO, once")
-        shares = [jobs[first::EXPORTERS] for first in range(min(EXPORTERS, len(jobs)))]
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(_export_in_child, shares))
-    return entries
-
-
-def _export_in_child(jobs: Sequence[object]) -> None:
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", "submission_kit.vision.export"],
-        input=json.dumps(jobs),
-        capture_output=True,
-        text=True,
-    )
-    if child.returncode == USER_MISTAKE:
-        raise InputError(child.stdout.strip())
-    if child.returncode:
-        raise RuntimeError(f"The export to OpenVINO failed:\n{child.stderr}")

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
 from submission_kit.vision.dinov2 import build_dinov2, load_dinov2
-from submission_kit.vision.encoders import ENCODERS, Scaling
+from submission_kit.vision.encoders import ENCODERS, TRIAL_WIDTH, Scaling
 from submission_kit.vision.resnet import build_resnet, load_resnet
 from submission_kit.vision.timm_weights import load_densenet, load_inception_resnet
 
@@ -42,7 +42,33 @@ def build_backbone(name: str, weights: Path | None) -> keras.Model:
         backbone = application(include_top=False, weights=None, input_shape=(size, size, 3))
     if weights is not None:
         _load(backbone, name, weights)
+    if last := ENCODERS[name].last_layer:
+        backbone = keras.Model(backbone.input, backbone.get_layer(last).output, name=backbone.name)
     return _with_imagenet_rescaling(backbone) if name.startswith("EfficientNet") else backbone
+
+
+def trial_backbone(name: str) -> keras.Model:
+    """A tiny random CNN in an encoder's place, as wide as a trial's features."""
+    size = ENCODERS[name].size
+    pixels = keras.Input((size, size, 3))
+    x = keras.layers.AveragePooling2D(size // 8)(pixels)
+    for _ in range(3):
+        x = keras.layers.Conv2D(TRIAL_WIDTH, 3, activation="relu")(x)
+        x = keras.layers.BatchNormalization()(x)
+    return keras.Model(pixels, x)
+
+
+def freeze_all_but(backbone: keras.Model, blocks: int) -> None:
+    """Leave only the last `blocks` trainable. Frozen layers keep their batch statistics too.
+
+    A block ends where branches join. In a network without branches, each weighted layer is one.
+    """
+    layers = backbone.layers
+    joins = [at for at, layer in enumerate(layers[1:], 1) if isinstance(layer.input, list | tuple)]
+    ends = joins or [at for at, layer in enumerate(layers) if layer.weights]
+    if blocks < len(ends):
+        for layer in layers[: ends[-blocks - 1] + 1] if blocks else layers:
+            layer.trainable = False
 
 
 def build_encoder(name: str, weights: Path | None, *, patches: bool = False) -> keras.Model:

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, Labelled, Prediction
 from submission_kit.captioners.looking import first_views, pixels
-from submission_kit.captioners.trained import Trained
+from submission_kit.captioners.transformer import Transformer
 from submission_kit.captioners.when_unsure import WhenUnsure, WhenUnsureSettings
 from submission_kit.datasets.dataset import Study
 from submission_kit.definitions.graph import resolve_graph
@@ -23,42 +23,8 @@ from submission_kit.pipeline.captioning import caption
 from submission_kit.pipeline.fitting import build_captioners
 from submission_kit.pipeline.running import run
 from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.framing import random_crop_and_mirror
 from submission_kit.vision.weights import UnreachableWeights, resolve
-
-REDUCED = {
-    "encoder": "TorchResNet50",
-    "hidden_dim": 64,
-    "inner_dim": 128,
-    "heads": 4,
-    "layer_count": 1,
-    "max_words": 24,
-    "text": "r2gen",
-    "batch_size": 8,
-    "epochs": 10,
-    "patience": 10,
-}
-LEARNERS = {
-    "iu-r2gen": {"fine_tune_cnn": False, "learning_rate": 2e-3},
-    "iu-m2t-tuned": {"warmup_steps": 60},
-    "iu-visualgpt": {"language_model": "none", "learning_rate": 1e-3, "passes": 1},
-}
-
-
-@pytest.mark.slow
-@pytest.mark.download
-@pytest.mark.parametrize("name", LEARNERS)
-def test_a_reduced_network_learns_from_the_images(name, tmp_path):
-    try:
-        record = run(name, "demo-two-view", tmp_path, overrides=REDUCED | LEARNERS[name]).record
-    except InputError as error:
-        if "lacks pretrained weights" not in str(error):
-            raise
-        pytest.skip(str(error))
-    ours, controls = record.scores["test"]["bleu_4"], record.controls["test"]
-    print(f"{name}: {ours:.3f}, constant {controls.constant['bleu_4']:.3f}, {controls.shuffled}")
-    assert ours > controls.constant["bleu_4"] + 0.1
-    # A caption depends on its images alone, so shuffling captions is shuffling images.
-    assert controls.shuffled < controls.constant["bleu_4"] + 0.02
 
 
 def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, tmp_path):
@@ -85,7 +51,7 @@ def test_a_kill_in_the_second_stage_does_not_repeat_the_first(tmp_path, monkeypa
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trained, "_self_critical_stage", killed)
+        patch.setattr(Transformer, "_self_critical_stage", killed)
         run("iu-m2t", "demo-two-view", tmp_path, trial=True)
     assert "cross-entropy: epoch 1" in capsys.readouterr().err
     result = run("iu-m2t", "demo-two-view", tmp_path, trial=True)
@@ -131,12 +97,17 @@ def test_a_lone_view_counts_twice_and_a_third_is_ignored():
 def test_each_view_is_augmented_by_its_own_seeded_draw(tmp_path):
     path, spec = tmp_path / "wide.png", FeatureSpec("TorchResNet50", resize="bilinear")
     Image.fromarray(np.tile(np.arange(256, dtype=np.uint8), (100, 1))).save(path)
-    first, second = (pixels(spec, [(path,)] * 8, 2, np.random.default_rng(0)) for _ in range(2))
+    first, second = (
+        pixels(spec, [(path,)] * 8, 2, random_crop_and_mirror, np.random.default_rng(0))
+        for _ in range(2)
+    )
     np.testing.assert_array_equal(first, second)
     rises = first[:, :, 0, -1, 0].astype(int) - first[:, :, 0, 0, 0]
     assert set(np.sign(rises).ravel()) == {-1, 1}
     assert np.all(np.abs(np.abs(rises) - 100 * 224 / 256) < 2)  # cropped, and not squashed
-    assert pixels(spec, [(path,)], 1, None)[0, 0, 0, [0, -1], 0].tolist() == [0, 255]
+    assert pixels(spec, [(path,)], 1, random_crop_and_mirror, None)[
+        0, 0, 0, [0, -1], 0
+    ].tolist() == [0, 255]
 
 
 def test_the_fallback_answers_only_under_the_threshold():

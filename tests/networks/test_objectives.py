@@ -10,8 +10,9 @@ from submission_kit.networks.from_pixels import FromPixels
 from submission_kit.networks.m2t import M2T
 from submission_kit.networks.objectives import cross_entropy, self_critical
 from submission_kit.networks.optimisers import adam
+from submission_kit.networks.regimen import Regimen
 from submission_kit.networks.tokenizers import Words
-from submission_kit.networks.training import Plan, train
+from submission_kit.networks.training import train
 from submission_kit.networks.writer import Writer
 from submission_kit.vision.resnet import build_resnet
 
@@ -29,9 +30,9 @@ def writer_of(network, inputs):
 
 
 def fit(writer, task, folder):
-    network, (objective, load) = writer.network, task
+    network = writer.network
     updates = [adam(network.trainable_variables, 3e-3)]
-    train(network, objective, updates, load, Plan(2, 150, 2, 0), folder=folder, identity=0)
+    train(network, task, updates, Regimen(2, 150, 2, 0), folder=folder, identity=0)
     return [text for text, _ in writer.write(STUDIES)]
 
 
@@ -45,10 +46,12 @@ def test_reward_alone_teaches_words_of_each_studys_own_report(tmp_path):
 
 def test_the_cnn_trains_with_its_decoder(tmp_path):
     with building(0):
-        decoder = M2T(WORDS.size, 16, 32, 32, heads=2, layer_count=1, memory_slots=2)
-        network = FromPixels(decoder, build_resnet((1, 1), width=2, size=32))
-    before = network.backbone.get_weights()
+        decoder = M2T(WORDS.size, 32, 32, 32, heads=2, layer_count=1, memory_slots=2)
+        network = FromPixels(decoder, build_resnet((1, 1), width=4, size=32))
+    before = network.eyes.get_weights()
     writer = writer_of(network, np.random.default_rng(0).integers(0, 256, (2, 2, 32, 32, 3), "u1"))
     captions = [[WORDS.start_id, *row, WORDS.end_id] for row in WORDS.encode(REPORTS)]
-    assert fit(writer, cross_entropy(writer, STUDIES, captions), tmp_path) == REPORTS
-    assert not any(map(np.array_equal, before, network.backbone.get_weights()))
+    assert (
+        fit(writer, cross_entropy(writer, STUDIES, captions, bucketed=False), tmp_path) == REPORTS
+    )
+    assert not any(map(np.array_equal, before, network.eyes.get_weights()))

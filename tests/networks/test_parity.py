@@ -121,5 +121,5 @@ def test_parity_from_a_checkpoint_and_pixels(original, file):
     network = FromPixels(decoder, r2gen_resnet(tensors, file))
     load_original(decoder, tensors, file)
     pixels = np.repeat(case["image_pixels"][..., None], 3, axis=-1)
-    assert_close(network.patches(pixels), case["image_features"], rtol=1e-5)
+    assert_close(network.eyes(pixels), case["image_features"], rtol=1e-5)
     assert_close(network((pixels, case["tokens"][:1, :-1])), case["image_log_probs"])

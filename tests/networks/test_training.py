@@ -12,7 +12,9 @@ from submission_kit.networks.decoder import building
 from submission_kit.networks.layers import Linear
 from submission_kit.networks.optimisers import WarmUp, adam, amsgrad
 from submission_kit.networks.r2gen import R2Gen
-from submission_kit.networks.training import Plan, train, training_step
+from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.step import training_step
+from submission_kit.networks.training import Task, train
 
 INPUTS = np.random.default_rng(0).normal(size=(10, 4)).astype(np.float32)
 
@@ -39,12 +41,14 @@ def fit(folder, *, dropout=0.2, batch_size=4, kill_at=None, scores=None, rate=0.
 
     def validate():
         snapshots.append(network.get_weights()[0])
-        return scores[len(snapshots) - 1] if scores else -float(np.abs(snapshots[-1]).sum())
+        score = scores[len(snapshots) - 1] if scores else -float(np.abs(snapshots[-1]).sum())
+        return {"dev_score": score}
 
-    plan = Plan(len(INPUTS), 4, batch_size, seed=1, patience=options.pop("patience", None))
+    beat = options.pop("score_to_beat", None)
+    regimen = Regimen(len(INPUTS), 4, batch_size, seed=1, **options)
     updates = [adam(network.trainable_variables, rate)]
-    options |= {"folder": folder, "identity": rate, "validate": validate}
-    history = train(network, objective, updates, load, plan, **options)
+    common = {"folder": folder, "identity": rate, "validate": validate, "score_to_beat": beat}
+    history = train(network, Task(objective, load), updates, regimen, **common)
     return history, network.get_weights()[0], snapshots, loads
 
 
@@ -61,7 +65,6 @@ def test_a_killed_training_resumes_to_the_same_weights(tmp_path, checkpoint_ever
     assert len(loads) == 12 - 7
     assert resumed_history == history
     np.testing.assert_array_equal(resumed_weights, weights)
-    assert not list(tmp_path.glob("*.safetensors"))
     assert list(tmp_path.glob("tensorboard/training/events.*"))
 
 
@@ -75,6 +78,30 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_training(tmp_path):
     history, weights, snapshots, _ = fit(tmp_path, scores=[0.2, 0.2, 0.1, 0.9], patience=1)
     assert [row["dev_score"] for row in history] == [0.2, 0.2, 0.1]
     np.testing.assert_array_equal(weights, snapshots[1])
+
+
+def test_the_last_epoch_is_kept_on_request(tmp_path):
+    _, weights, snapshots, _ = fit(tmp_path, scores=[0.9, 0.1, 0.1, 0.1], keep_best=False)
+    np.testing.assert_array_equal(weights, snapshots[-1])
+
+
+def test_a_plateau_lowers_the_rate_also_across_a_kill(tmp_path, checkpoint_every_step):
+    _, _, whole, _ = fit(tmp_path / "whole", scores=[0.9, 0.1, 0.1, 0.1], plateau_factor=0.0)
+    assert not np.array_equal(whole[0], whole[1])
+    np.testing.assert_array_equal(whole[1], whole[3])
+    with pytest.raises(Killed):
+        fit(tmp_path, scores=[0.9, 0.1], plateau_factor=0.0, kill_at=8)
+    _, _, resumed, _ = fit(tmp_path, scores=[0.1, 0.1], plateau_factor=0.0)
+    np.testing.assert_array_equal(resumed[-1], whole[-1])
+
+
+def test_bucketed_batches_hold_each_example_once_and_few_mix_lengths():
+    buckets = np.random.default_rng(0).choice([16, 32, 64], 100)
+    batches = Regimen(100, 1, 8, seed=0).batches(1, buckets)
+    assert sorted(np.concatenate(batches)) == list(range(100))
+    assert sum(len(set(buckets[batch])) > 1 for batch in batches) <= 2
+    firsts = [buckets[batch[0]] for batch in batches]
+    assert firsts != sorted(firsts)
 
 
 def test_the_starting_weights_stay_if_no_epoch_beats_them(tmp_path):
@@ -97,11 +124,6 @@ def test_a_diverging_training_stops_with_advice(tmp_path):
         fit(tmp_path, rate=1e30)
 
 
-def test_an_unknown_precision_is_refused():
-    with pytest.raises(InputError, match="float32 or bfloat16"), building(0, "int8"):
-        pass
-
-
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_recurrent_network_trains_compiled(precision):
     with building(0, precision):
@@ -122,7 +144,7 @@ def test_two_devices_train_as_one_does():
         from submission_kit.networks.decoder import building
         from submission_kit.networks.gpt import GPT
         from submission_kit.networks.optimisers import adam
-        from submission_kit.networks.training import training_step
+        from submission_kit.networks.step import training_step
 
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

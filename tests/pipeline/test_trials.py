@@ -1,6 +1,7 @@
 import pytest
 
 import submission_kit
+from evaluator.caption_files import read_captions
 from submission_kit.definitions.catalogue import shipped
 
 
@@ -11,5 +12,7 @@ def test_every_run_completes_a_trial_and_captions_again(tmp_path, name):
     assert result.record.label == f"{name} (trial)"
     assert 0 <= result.record.scores[result.record.reported_split][result.record.main_score] <= 1
     assert not list(tmp_path.glob("submission*"))
-    (again,) = submission_kit.caption(tmp_path, [dataset.test[0].images])
-    assert f"{dataset.test[0].id}\t{again.text}\n" in (tmp_path / "test.tsv").read_text()
+    written = read_captions(tmp_path / f"{list(result.record.outputs)[-1]}.tsv")
+    study = next(study for study in dataset.studies if study.id in written)
+    (again,) = submission_kit.caption(tmp_path, [study.images])
+    assert again.text == written[study.id]

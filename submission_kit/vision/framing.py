@@ -1,0 +1,48 @@
+"""From an image of any size to the square of pixels that an encoder takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from submission_kit.vision.encoders import FeatureSpec
+
+CROP_MARGIN = 256 / 224
+
+Augmentation = Callable[[Image.Image, FeatureSpec, np.random.Generator], np.ndarray]
+
+
+def resized(image: Image.Image, spec: FeatureSpec) -> np.ndarray:
+    """Squashed to size, or with `crop` to a little more, of which the centre is kept."""
+    size = spec.architecture.size
+    side = round(size * CROP_MARGIN) if spec.crop else size
+    corner = (side - size) // 2
+    return _scaled(image, spec, side, side)[corner : corner + size, corner : corner + size]
+
+
+def random_crop(
+    image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
+) -> np.ndarray:
+    """UMass's: squashed to 256 a side, and a random 224 of that."""
+    side = round(spec.architecture.size * CROP_MARGIN)
+    return _anywhere(_scaled(image, spec, side, side), spec, generator)
+
+
+def random_crop_and_mirror(
+    image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
+) -> np.ndarray:
+    """R2Gen's: the shorter side to 256, a random crop of 224, and half the time a mirror image."""
+    shorter = round(spec.architecture.size * CROP_MARGIN)
+    width, height = (side * shorter // min(image.size) for side in image.size)
+    crop = _anywhere(_scaled(image, spec, width, height), spec, generator)
+    return crop[:, ::-1] if generator.random() < 0.5 else crop
+
+
+def _scaled(image: Image.Image, spec: FeatureSpec, width: int, height: int) -> np.ndarray:
+    return np.asarray(image.resize((width, height), Image.Resampling[spec.resize.upper()]))
+
+
+def _anywhere(whole: np.ndarray, spec: FeatureSpec, generator: np.random.Generator) -> np.ndarray:
+    size = spec.architecture.size
+    top, left = generator.integers(np.subtract(whole.shape[:2], size), endpoint=True)
+    return whole[top : top + size, left : left + size]
