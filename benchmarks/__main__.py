@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in sys.argv[1:] or ["commands", "embedding", "scoring", "networks"]:
+for name in sys.argv[1:] or ["commands", "embedding", "scoring", "networks", "merge_lstm", "scale"]:
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,10 +1,11 @@
-"""Embedding JPEG files with cp19's five encoders: speed beside `keras.applications`, and memory.
+"""Embedding JPEG files with cp19's five encoders: speed beside Keras and timm, and memory.
 
-    python -m benchmarks.embedding [--images FOLDER]... [--count 96]
+    python -m benchmarks.embedding [--images FOLDER]... [--count 96] [--timm PYTHON]
     python -m benchmarks.embedding --memory [--images FOLDER]... [--count 3700]
 
 Speed does not depend on the weights' values, so encoders whose weights are not on this machine
-get random ones. Each side runs in a process of its own.
+get random ones. Each side runs in a process of its own. `--timm` names the Python of a throwaway
+environment that has timm.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ from PIL import Image
 
 from evaluator.ids import image_files
 from submission_kit.datasets.inventory import take_inventory
+from submission_kit.pipeline.planning import PRECISIONS
 from submission_kit.vision.encoders import ENCODERS, FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.weights import resolve
@@ -50,12 +53,12 @@ def save_random_weights(work: Path, _: list[Path]) -> dict[str, float]:
     return {}
 
 
-def kit(work: Path, images: list[Path]) -> dict[str, float]:
+def kit(work: Path, images: list[Path], precision: str) -> dict[str, float]:
     """Everything that a run does to embed: checking the files, loading encoders, saving shards."""
     started = time.perf_counter()
     specs = [FeatureSpec(name, weights_file(name, work)) for name in FAMILIES]
     weights = {spec.source: resolve(spec.source) for spec in specs}
-    bank = FeatureBank(take_inventory(images, work).digests, weights)
+    bank = FeatureBank(take_inventory(images, work).digests, weights, precision)
     bank.prepare(specs, images)
     seconds = time.perf_counter() - started
     for spec in specs:
@@ -87,13 +90,21 @@ def peer(_: Path, images: list[Path]) -> dict[str, float]:
     return {"seconds": time.perf_counter() - started, "warm": warm}
 
 
-SIDES = {side.__name__: side for side in (save_random_weights, kit, peer)}
+SIDES = {side.__name__: side for side in (save_random_weights, peer)}
+SIDES |= {precision: partial(kit, precision=precision) for precision in PRECISIONS}
+# How many times as fast as a peer each precision should be.
+TARGETS = {("float32", "Keras"): 1.3, ("int8", "Keras"): 3, ("int8", "timm"): 2}
 
 
 def in_own_process(side: str, work: Path, images: list[Path]) -> dict[str, float]:
     command = [sys.executable, "-m", "benchmarks.embedding", "--side", side]
-    job = json.dumps([str(work), list(map(str, images))])
-    done = subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, check=True)
+    return answer_of(command, [str(work), list(map(str, images))])
+
+
+def answer_of(command: list[str], job: object) -> dict[str, float]:
+    done = subprocess.run(
+        command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True
+    )
     return json.loads(done.stdout)
 
 
@@ -106,27 +117,32 @@ def drawn_images(folder: Path, count: int) -> list[Path]:
     return paths
 
 
-def compare_speed(work: Path, images: list[Path]) -> None:
-    export = in_own_process("kit", work, images[:1])
-    start_up = in_own_process("kit", work, images[1:2])["seconds"]
+def compare_speed(work: Path, images: list[Path], timm: str | None) -> None:
     timed = images[2:]
-    ours, theirs = (
-        in_own_process("kit", work, timed)["seconds"],
-        in_own_process("peer", work, timed),
-    )
-    print(f"Five encoders on {len(timed)} JPEG files, float32 (target: 1.3x)")
-    for title, mine, other in (
-        ("with start-up", ours, theirs["seconds"]),
-        ("once warm", ours - start_up, theirs["warm"]),
-    ):
-        print(f"  {title}: kit {mine:.1f} s, Keras {other:.1f} s, {other / mine:.2f}x")
-    print(f"  export, once: {export['seconds']:.0f} s, peaking at {export['exporter']:.2f} GB")
+    peers = {"Keras": in_own_process("peer", work, timed)}
+    if timm:
+        script = str(Path(__file__).with_name("timm_peer.py"))
+        peers["timm"] = answer_of([timm, "-P", script], list(map(str, timed)))
+    print(f"Five encoders on {len(timed)} JPEG files: with start-up, and once warm")
+    for name, taken in peers.items():
+        print(f"{name:<10}{taken['seconds']:5.1f} s {taken['warm']:5.1f} s")
+    for precision in PRECISIONS:
+        export = in_own_process(precision, work, images[:1])
+        start_up = in_own_process(precision, work, images[1:2])["seconds"]
+        whole = in_own_process(precision, work, timed)["seconds"]
+        once = f"export, once: {export['seconds']:.0f} s, {export['exporter']:.1f} GB"
+        print(f"{precision:<10}{whole:5.1f} s {whole - start_up:5.1f} s  ({once})")
+        for name, taken in peers.items():
+            ratios = f"{taken['seconds'] / whole:5.2f}x  {taken['warm'] / (whole - start_up):5.2f}x"
+            target = TARGETS.get((precision, name))
+            print(f"  {name:<8}{ratios}" + (f"  (target {target}x)" if target else ""), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=Path, action="append", default=[])
     parser.add_argument("--count", type=int)
+    parser.add_argument("--timm", metavar="PYTHON")
     parser.add_argument("--memory", action="store_true")
     parser.add_argument("--cache", help="a cache to fill and keep; by default, a temporary one")
     parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
@@ -145,9 +161,9 @@ def main() -> None:
         images = given[:count] or drawn_images(work, count)
         in_own_process("save_random_weights", work, [])
         if not arguments.memory:
-            compare_speed(work, images)
+            compare_speed(work, images, arguments.timm)
             return
-        used = in_own_process("kit", work, images)
+        used = in_own_process("float32", work, images)
         print(
             f"{used['embedded']:,} images, five encoders: peak {used['peak']:.2f} GB, and "
             f"{used['exporter']:.2f} GB in the exporter before that (target: 3 GB)"

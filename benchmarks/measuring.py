@@ -1,6 +1,5 @@
 """Timing a call or a process, and printing a figure beside its target."""
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from typing import NamedTuple
 class Run(NamedTuple):
     seconds: float
     gigabytes: float
-    output: dict
+    output: bytes
 
 
 def best_seconds(work: Callable[[], object], repeat: int = 2) -> float:
@@ -23,7 +22,7 @@ def best_seconds(work: Callable[[], object], repeat: int = 2) -> float:
 
 
 def timed(*arguments: str) -> Run:
-    """Run `python -m ...`, which prints JSON."""
+    """Run `python -m ...`."""
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -32,7 +31,7 @@ def timed(*arguments: str) -> Run:
     if status:
         sys.exit(f"Failed: python -m {' '.join(arguments)}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(time.perf_counter() - start, peak_bytes / 1e9, json.loads(output))
+    return Run(time.perf_counter() - start, peak_bytes / 1e9, output)
 
 
 def show(what: str, figure: str, target: str, met: bool) -> None:

@@ -116,12 +116,13 @@ def measure_speed(folder: Path, full: bool) -> None:
     ours = kit(files, "--metric", "coco", "--text", "none", "--no-meteor")
     theirs = peer("pycocoevalcap", files)
     show_speedup(f"COCO without METEOR, {SMALL:,} pairs", ours.seconds, theirs.seconds, 5)
-    error = max(abs(ours.output["scores"][key] - value) for key, value in theirs.output.items())
+    scores = json.loads(ours.output)["scores"]
+    error = max(abs(scores[key] - value) for key, value in json.loads(theirs.output).items())
     show("  difference from pycocoevalcap", f"{error:.1e}", "< 1e-9", error < 1e-9)
 
     files = write_pairs(folder, LARGE)
     large = kit(files)
-    projected = loop.seconds + loop.output["loop_seconds"] * (LARGE / SMALL - 1)
+    projected = loop.seconds + json.loads(loop.output)["loop_seconds"] * (LARGE / SMALL - 1)
     seconds, remark = (peer("nltk", files).seconds, "") if full else (projected, ", projected")
     show_speedup(f"ImageCLEF BLEU, {LARGE:,} pairs", large.seconds, seconds, 10, remark)
 

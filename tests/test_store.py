@@ -2,6 +2,8 @@ import os
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evaluator.errors import InputError
 from submission_kit.store.cache import require_space
@@ -30,7 +32,36 @@ def test_damaged_features_count_as_missing(tmp_path, damage, lost):
     FeatureShards(tmp_path, (2,)).add({"a": np.ones(2), "b": np.ones(2)})
     (shard,) = tmp_path.iterdir()
     shard.write_bytes(damage(shard.read_bytes()))
-    assert FeatureShards(tmp_path, (2,)).missing("ab") == set(lost)
+    shards = FeatureShards(tmp_path, (2,))
+    assert shards.missing("ab") or shards.read("ab") is None
+    assert shards.missing("ab") == set(lost)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.integers(0, 10**6), st.integers(1, 255))
+def test_no_changed_byte_gives_a_wrong_feature(tmp_path_factory, place, change):
+    folder, rows = tmp_path_factory.mktemp("shards"), {"a": [1, 2], "b": [3, 4], "c": [5, 6]}
+    FeatureShards(folder, (2,)).add(rows)
+    (shard,) = folder.iterdir()
+    data = bytearray(shard.read_bytes())
+    data[place % len(data)] ^= change
+    shard.write_bytes(data)
+    shards = FeatureShards(folder, (2,))
+    for digest in rows.keys() - shards.missing(rows):
+        found = shards.read([digest])
+        assert found is None or found.tolist() == [rows[digest]]
+
+
+def test_a_sound_copy_stands_in_for_a_damaged_row(tmp_path):
+    for _ in range(2):
+        FeatureShards(tmp_path, (2,)).add({"a": np.ones(2)})
+    first = min(tmp_path.iterdir())
+    first.write_bytes(first.read_bytes()[:-1] + b"\x01")
+    shards = FeatureShards(tmp_path, (2,))
+    assert not shards.missing("a")
+    assert shards.read("a") is None
+    assert not shards.missing("a")
+    assert shards.read("a").tolist() == [[1, 1]]
 
 
 def test_a_damaged_folder_is_written_again(tmp_path):

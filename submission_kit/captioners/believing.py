@@ -154,6 +154,8 @@ class Believing(Captioner[SettingsType]):
         images = [image for views in studies for image in views]
         counts = np.array([len(views) for views in studies])
         matrices = (self.context.bank.read(spec, images) for spec in self.settings.features())
+        if len(images) == len(studies):
+            return list(matrices)
         sums = (np.add.reduceat(matrix, np.cumsum(counts) - counts) for matrix in matrices)
         return [matrix / counts[:, None].astype(np.float32) for matrix in sums]
 

@@ -68,10 +68,12 @@ class Neighbourhood:
     ) -> Self:
         """Fit on one matrix per encoder, and on numbers that stand for captions and cases."""
         centre = centre_of(features)
-        vectors = fused(features, centre)
-        pool = vectors[:POOL]
+        pool = fused([matrix[:POOL] for matrix in features], centre)
         strong = _strong_directions(pool)
-        flattened = _flattened(vectors, strong)
+        flattened = np.empty((len(cases), pool.shape[1]), np.float32)
+        for start in range(0, len(cases), POOL):
+            vectors = fused([matrix[start : start + POOL] for matrix in features], centre)
+            flattened[start : start + POOL] = _flattened(vectors, strong)
         crowding = _crowding(flattened, cases)
         share_weights = _fit_shares(flattened, crowding, captions, cases)
         smoother = fit_smoother(pool, cases[:POOL], ridge)

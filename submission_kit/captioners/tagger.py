@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from evaluator.editions import ANY_CONCEPTS
 from evaluator.errors import InputError
@@ -99,6 +99,7 @@ class Tagger(Looking[TaggerSettings]):
             return TaggingNetwork(shares, self.feature_dim(backbone), backbone, scaling)
 
     def _train(self, network: "TaggingNetwork", data: Labelled, tags: Tags) -> None:
+        from submission_kit.networks.checkpoints import save_tensors
         from submission_kit.networks.optimisers import adam
         from submission_kit.networks.training import Task, train
         from submission_kit.networks.writer import in_batches
@@ -147,7 +148,7 @@ class Tagger(Looking[TaggerSettings]):
         )
         self.save("history", history)
         kernel, bias = network.head.get_weights()
-        save_file({"kernel": kernel, "bias": bias}, self.folder / HEAD_FILE)
+        save_tensors({"kernel": kernel, "bias": bias}, self.folder / HEAD_FILE)
         if network.eyes:
             network.eyes.backbone.save_weights(self.folder / ENCODER_FILE)
 

@@ -16,7 +16,8 @@ SCANNER_DEPTHS = (8, 10, 12, 14, 16)
 def load_image(path: Path, *, quick: bool = False) -> Image.Image:
     """Decode `path`. With `quick`, a JPEG is read whole but at an eighth of its size."""
     try:
-        return _read_dicom(path) if path.suffix.lower() == ".dcm" else _read_picture(path, quick)
+        is_dicom = path.suffix.lower() in {".dcm", ".dicom"}
+        return _read_dicom(path) if is_dicom else _read_picture(path, quick)
     except UnidentifiedImageError as error:
         cause = "the file is empty" if path.stat().st_size == 0 else "not an image"
         raise InputError(f"{path}: {cause}") from error

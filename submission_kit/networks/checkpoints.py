@@ -7,12 +7,22 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from evaluator.files import atomic_path
 
 History = list[dict[str, float]]
+
+
+def save_tensors(
+    tensors: dict[str, np.ndarray], path: Path, metadata: dict[str, str] | None = None
+) -> None:
+    """A full disk is an `OSError` here, as it is for every other file."""
+    try:
+        save_file(tensors, path, metadata)
+    except SafetensorError as error:
+        raise OSError(None, str(error), str(path)) from error
 
 
 @dataclass
@@ -42,7 +52,7 @@ class Checkpoint:
         tensors |= {f"best.{index}": value for index, value in enumerate(best)}
         metadata = {"identity": self.identity, "standing": json.dumps(asdict(standing))}
         with atomic_path(self.path) as temporary:
-            save_file(tensors, temporary, metadata)
+            save_tensors(tensors, temporary, metadata)
 
     def restore(self) -> tuple[Standing, list[np.ndarray]] | None:
         """Set the variables, and return the standing and the best weights, if there are any."""

@@ -1,6 +1,7 @@
 """Facts about files, worked out once and kept until the file changes."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +19,7 @@ class FileMemo:
     """Remembers `examine(path)` for a group of files, such as a data set's images."""
 
     def __init__(self, group: object, examine: Callable[[Path], str], activity: str) -> None:
-        self.table = section("files") / f"{content_key(group)}.json"
+        self.table = section("files") / f"{content_key(group)}.json.zlib"
         self.examine = examine
         self.activity = activity
 
@@ -31,7 +32,7 @@ class FileMemo:
                 self._examine_all(changed, stamps, known)
             finally:
                 with atomic_path(self.table) as temporary:
-                    temporary.write_bytes(msgspec.json.encode(known))
+                    temporary.write_bytes(zlib.compress(msgspec.json.encode(known), level=1))
         return {path: known[str(path)][1] for path in stamps}
 
     def _examine_all(
@@ -46,8 +47,10 @@ class FileMemo:
 
     def _read(self) -> dict[str, tuple[str, str]]:
         try:
-            return msgspec.json.decode(self.table.read_bytes(), type=dict[str, tuple[str, str]])
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+            # Compressed for zlib's checksum: a damaged digest would name another image.
+            content = zlib.decompress(self.table.read_bytes())
+            return msgspec.json.decode(content, type=dict[str, tuple[str, str]])
+        except (FileNotFoundError, zlib.error):
             return {}
 
 

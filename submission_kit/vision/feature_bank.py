@@ -54,10 +54,12 @@ class FeatureBank:
 
     def read(self, spec: FeatureSpec, images: Sequence[Path]) -> np.ndarray:
         """One row per image. Patch grids are large, so ask for them a batch at a time."""
-        self.prepare([spec], images)
         digests = [self.digests[image] for image in images]
-        if spec not in self._streams:
-            return self._shards_of(spec).read(digests)
+        self.prepare([spec], images)
+        while spec not in self._streams:
+            if (stacked := self._shards_of(spec).read(digests)) is not None:
+                return stacked
+            self.prepare([spec], images)
         jobs = [Job(self.digests[image], image, (spec,)) for image in dict.fromkeys(images)]
         rows: dict[str, np.ndarray] = {}
         for features in self._streams[spec].embed(self._encoders([spec]), jobs):

@@ -1,6 +1,11 @@
 """At a reduced size, each network learns from the demo's images."""
 
+from statistics import fmean
+
 import pytest
+
+from evaluator import read_captions
+from evaluator.controls import shuffled_score
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
 
@@ -41,12 +46,15 @@ LEARNERS = {
 def test_a_network_beats_constant_until_the_images_are_shuffled(run_or_skip, tmp_path, name):
     data = "demo-two-view" if name.startswith("iu") else "demo"
     record = run_or_skip(name, data, tmp_path, overrides=LEARNERS[name]).record
-    ours, controls = record.scores["test"][record.main_score], record.controls["test"]
-    constant = controls.constant[record.main_score]
-    print(f"{name}: {ours:.3f}, constant {constant:.3f}, shuffled {controls.shuffled:.3f}")
-    assert ours > constant + 0.1
-    # A caption depends on its images alone, so shuffling captions is shuffling images.
-    assert controls.shuffled < constant + 0.02
+    ours = record.scores["test"][record.main_score]
+    constant = record.controls["test"].constant[record.main_score]
+    # A caption depends on its images alone, so shuffling captions is shuffling images. One shuffle
+    # of so few is noisy.
+    texts = [read_captions(tmp_path / file) for file in ("test.tsv", "references/test.tsv")]
+    shuffled = fmean(shuffled_score(*texts, record.metric, record.text, seed=n) for n in range(50))
+    print(f"{name}: {ours:.3f}, constant {constant:.3f}, shuffled {shuffled:.3f}")
+    assert ours > constant + 0.25
+    assert shuffled < constant + 0.05
 
 
 def test_fine_tuning_on_tags_raises_concept_f1(run_or_skip, tmp_path):

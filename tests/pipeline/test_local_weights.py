@@ -13,7 +13,7 @@ from submission_kit.definitions.graph import resolve_graph
 from submission_kit.record import read_result
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.engines import openvino_engines
-from submission_kit.vision.feature_bank import resized
+from submission_kit.vision.framing import resized
 from submission_kit.vision.weights import resolve
 
 WATCHED_MAIN = """
@@ -61,12 +61,15 @@ def test_all_five_members_run_from_local_files(demo_copy, tmp_path, monkeypatch)
     first = watched(*run)
     assert first.endswith("contacts: [] tensorflow: False\n")
     assert watched(*run) == first
+    scoring = ("score", tmp_path / "run/test.tsv", demo_copy / "test.tsv")
+    for words in (scoring, ("report", tmp_path / "run", "-o", tmp_path / "report.html")):
+        assert watched(*words).endswith("contacts: [] tensorflow: False\n")
     record = read_result(tmp_path / "run").record
     assert tuple(record.definition["cp19"].settings["members"]) == members
     assert len(record.weights) == 5
 
     spec = FeatureSpec(name, str(file))
     pixels = resized(load_image(demo_copy / "images/demo000.jpg"), spec)[None]
-    (exported,) = openvino_engines([(spec, resolve(spec.source))], "float32")
+    (exported,) = openvino_engines([(spec, resolve(spec.source))], "float32", 1)
     expected = np.asarray(model(pixels.astype("float32")))
     assert exported(pixels) == pytest.approx(expected, abs=1e-4 * float(np.abs(expected).max()))

@@ -11,7 +11,12 @@ from PIL import Image
 import submission_kit
 from evaluator import read_captions, score
 from evaluator.caption_files import write_captions
-from submission_kit.vision import feature_bank
+from submission_kit.datasets.inventory import take_inventory
+from submission_kit.pipeline import planning
+from submission_kit.store.cache import section_size
+from submission_kit.vision import embedding, feature_bank
+from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.feature_bank import FeatureBank
 
 pytestmark = pytest.mark.usefixtures("cheap_encoders")
 VOTE = ("cp19", "--skip-unreachable", "--set", "fallback=constant")
@@ -46,8 +51,8 @@ def test_unreachable_members_stop_the_run_or_show_in_its_name(cli, cheap_encoder
 
 
 def test_runs_share_features_and_decode_once(cli, cheap_encoders, demo_copy, monkeypatch):
-    decoded, load = [], feature_bank.load_image
-    monkeypatch.setattr(feature_bank, "load_image", lambda path: decoded.append(path) or load(path))
+    decoded, load = [], embedding.load_image
+    monkeypatch.setattr(embedding, "load_image", lambda path: decoded.append(path) or load(path))
     cli("run", "cp18", "--skip-unreachable", "--data", demo_copy)
     cli("run", *VOTE, "--data", demo_copy)
     assert (len(decoded), set(cheap_encoders.values())) == (200, {200})
@@ -59,16 +64,16 @@ def test_runs_share_features_and_decode_once(cli, cheap_encoders, demo_copy, mon
 
 
 def test_an_interrupted_run_keeps_its_features(cli, cheap_encoders, monkeypatch):
-    load = feature_bank.load_image
+    load = embedding.load_image
 
     def until_interrupted(path):
         if cheap_encoders.total() >= 100:
             raise KeyboardInterrupt
         return load(path)
 
-    monkeypatch.setattr(feature_bank, "load_image", until_interrupted)
+    monkeypatch.setattr(embedding, "load_image", until_interrupted)
     assert cli("run", "cp4").exit_code == 1
-    monkeypatch.setattr(feature_bank, "load_image", load)
+    monkeypatch.setattr(embedding, "load_image", load)
     cheap_encoders.clear()
     assert cli("run", "cp4").exit_code == 0
     assert cheap_encoders.total() < 150
@@ -177,3 +182,15 @@ def test_mistakes_get_one_message_before_any_work(cli, cheap_encoders, tmp_path,
     assert refused.exit_code == 1
     assert message in refused.stderr
     assert not cheap_encoders
+
+
+def test_patches_that_do_not_fit_on_the_disk_are_streamed(cheap_encoders, monkeypatch, capsys):
+    spec = FeatureSpec("DenseNet121", patches=True)
+    images = [study.images[0] for study in submission_kit.open_dataset("demo").test[:3]] * 2
+    known = (take_inventory(images).digests, {spec.source: planning.resolve(spec.source)})
+    with monkeypatch.context() as patch:
+        patch.setattr(feature_bank, "free_space", lambda _: 1000)
+        streamed = FeatureBank(*known).read(spec, images)
+    assert "computed again in every epoch" in capsys.readouterr().err
+    assert section_size("features") == 0
+    assert (streamed == FeatureBank(*known).read(spec, images)).all()

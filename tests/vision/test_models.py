@@ -15,6 +15,8 @@ FAMILIES = {
     "InceptionV3": "inception_v3",
     "InceptionResNetV2": "inception_resnet_v2",
     "Xception": "xception",
+    "ResNet152": "resnet",
+    "VGG19": "vgg19",
     "NASNetLarge": "nasnet",
     "EfficientNetB0": "efficientnet",
     "EfficientNetB7": "efficientnet",
@@ -40,6 +42,10 @@ def test_efficientnet_equals_the_one_that_keras_builds_for_imagenet(tmp_path, mo
     ours = build_encoder("EfficientNetB0", file)(PIXELS)
     np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
 
+    # A tagger saves the backbone with its added layer, and that file is loaded like any other.
+    build_backbone("EfficientNetB0", file).save_weights(tuned := tmp_path / "tuned.weights.h5")
+    np.testing.assert_array_equal(build_encoder("EfficientNetB0", tuned)(PIXELS), ours)
+
 
 def test_a_file_of_other_weights_is_refused(tmp_path):
     (tmp_path / "page.h5").write_text("<html>")
@@ -50,8 +56,8 @@ def test_a_file_of_other_weights_is_refused(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ENCODERS)
 def test_every_encoder_exports_and_equals_keras(tmp_path, name):
+    from submission_kit.vision.embedding import Encoders
     from submission_kit.vision.encoders import FeatureSpec
-    from submission_kit.vision.engines import keras_engines, openvino_engines
     from submission_kit.vision.weights import resolve
 
     encoder, file = ENCODERS[name], tmp_path / "random.weights.h5"
@@ -59,8 +65,8 @@ def test_every_encoder_exports_and_equals_keras(tmp_path, name):
     spec = FeatureSpec(name, str(file), patches=True)
     pixels = np.random.default_rng(0).integers(0, 256, (1, encoder.size, encoder.size, 3))
     expected, exported = (
-        load([(spec, resolve(spec.source))], "float32")[0](pixels)
-        for load in (keras_engines, openvino_engines)
+        Encoders(((spec, resolve(spec.source)),), engine, "float32").load(threads=1)[spec](pixels)
+        for engine in ("keras", "openvino")
     )
     assert expected.shape == (1, encoder.grid**2, encoder.width)
     np.testing.assert_allclose(exported, expected, atol=1e-3 * np.abs(expected).max())
