@@ -1,6 +1,6 @@
 """The size of ImageCLEF 2018: 222,000 labelled images and 10,000 to caption.
 
-    python -m benchmarks.scale [--only costs nearest consensus] [--work FOLDER]
+    python -m benchmarks.scale [--only costs nearest consensus commands] [--work FOLDER]
 
 The images are tiny and their cached features are drawn at random, so this times the kit's own work
 and not the encoders'. It needs 20 GB of disk. `--work` keeps the data for the next time.
@@ -8,6 +8,7 @@ and not the encoders'. It needs 20 GB of disk. `--work` keeps the data for the n
 
 import argparse
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -17,10 +18,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import evaluator
+import submission_kit as kit
 from benchmarks.measuring import show, timed
 from benchmarks.scoring import synthetic_pairs
 from evaluator.caption_files import write_captions
 from submission_kit.datasets.audit import audit
+from submission_kit.datasets.coco import export_coco
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.nearest import nearest, normalised
 from submission_kit.pipeline.planning import Options, make_plan
@@ -55,9 +59,9 @@ def write_dataset(folder: Path, labelled: int, test: int) -> None:
     for name in names:
         pixels = random.integers(0, 256, (16, 16), np.uint8)
         Image.fromarray(pixels).save(folder / "images" / f"{name}.jpg")
-    captions = (reference for _, reference in synthetic_pairs(len(names) + 10_000))
-    (folder / "test.tsv").write_text("\n".join(names[labelled:]))
-    write_captions(folder / "train.tsv", dict(zip(names[:labelled], captions, strict=False)))
+    captions = (reference for _, reference in synthetic_pairs(len(names) + 20_000))
+    for split, part in {"test": names[labelled:], "train": names[:labelled]}.items():
+        write_captions(folder / f"{split}.tsv", dict(zip(part, captions, strict=False)))
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -122,7 +126,53 @@ def consensus(work: Path) -> None:
         show(f"run consensus --split {split}", figure, "<= 600 s", taken <= 600)
 
 
-PARTS = {"costs": costs, "nearest": search, "consensus": consensus}
+def commands(work: Path) -> None:
+    """Each command as a whole process, and its Python call, on the demo and on the large set."""
+    columns = [_command_seconds(data, work) for data in (open_dataset("demo").root, work / "large")]
+    print(f"{'seconds':<12}{'200 images':>22}{'232,000 images':>22}")
+    print(" " * 12 + f"{'command':>11}{'Python':>11}" * 2)
+    for name in columns[0]:
+        print(f"{name:<12}", *(f"{taken:10.2f}" for column in columns for taken in column[name]))
+
+
+def _command_seconds(data: Path, work: Path) -> dict[str, tuple[float, float]]:
+    cached_features(data)
+    out, references = work / "commands", data / "test.tsv"
+    shutil.rmtree(out, ignore_errors=True)
+    ours, other, upload = out / "cp4", out / "constant", out / "submission.zip"
+    chosen, written = f"cp4 --data {data} --split given --out {ours}", ours / "test.tsv"
+    image, ids = open_dataset(data).test[0].images[0], f"--ids {references} --edition 2026"
+    run = partial(kit.run, data=data, split="given")
+    run("constant", out=other)
+    calls: dict[str, tuple[str, Callable[[], object]]] = {
+        "run": (f"run {chosen}", lambda: run("cp4", out=ours, force=True)),
+        "run, again": (f"run {chosen}", lambda: run("cp4", out=ours)),
+        "result": (f"result {chosen}", lambda: kit.read_result(ours)),
+        "caption": (f"caption {ours} {image}", lambda: kit.caption(ours, [image])),
+        "score": (f"score {written} {references}", lambda: evaluator.score(written, references)),
+        "compare": (f"compare {ours} {other}", lambda: evaluator.compare([ours, other])),
+        "package": (
+            f"package {written} {ids} -o {upload}",
+            lambda: kit.package(written, references, upload, 2026),
+        ),
+        "validate": (
+            f"validate {upload} {ids}",
+            lambda: evaluator.validate(upload, references, 2026),
+        ),
+        "check": (f"check {data}", lambda: kit.audit(open_dataset(data))),
+        "export": (f"export {data} -o {out}/a", lambda: export_coco(open_dataset(data), out / "b")),
+        "report": (
+            f"report {out} -o {out}/a.html",
+            lambda: kit.write_report([out], out / "b.html"),
+        ),
+    }
+    return {
+        name: (timed("submission_kit", *line.split()).seconds, seconds(call))
+        for name, (line, call) in calls.items()
+    }
+
+
+PARTS = {"costs": costs, "nearest": search, "consensus": consensus, "commands": commands}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

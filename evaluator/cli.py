@@ -51,6 +51,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            raise click.ClickException(
+                f"This command needs {error.name}, which is not installed. For more than scoring "
+                "and packaging, install the kit without --no-deps."
+            ) from error
         except BrokenPipeError:
             raise  # Click ends quietly when `head` closes the pipe.
         except OSError as error:

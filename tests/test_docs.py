@@ -1,6 +1,8 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
+import shutil
 import sys
 import types
 from pathlib import Path
@@ -8,21 +10,88 @@ from pathlib import Path
 import pytest
 
 import submission_kit
+from evaluator.caption_files import write_captions
 from submission_kit.captioners import METHODS
 from submission_kit.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), ROOT / "data/README.md", *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M
+    )
+
+
+def commands(page):
+    lines = "".join(blocks(page, "(?:sh|console)")).splitlines()
+    split = (
+        shlex.split(line.removeprefix("$ "), comments=True)
+        for line in lines
+        if "submission-kit" in line
+    )
+    return [words[1:] for words in split if words[0] == "submission-kit"]
+
+
+@pytest.fixture
+def workspace(cli, cheap_encoders, demo_copy, tmp_path):
+    """A folder that has the files which the manual's examples name."""
+    (tmp_path / "data").mkdir()
+    for name in ("imageclef-2018", "imageclef-2021", "medpix", "roco"):
+        (tmp_path / "data" / name).symlink_to(demo_copy)
+    shutil.copytree(submission_kit.open_dataset("demo-two-view").root, "data/iu_xray")
+    shutil.copy("data/iu_xray/annotation.json", tmp_path)
+    Path("test_images").mkdir()
+    for name in ("frontal.png", "test_images/a.jpg"):
+        shutil.copy(demo_copy / "images/demo000.jpg", name)
+    for name in ("predictions.tsv", "ours.tsv", "theirs.csv"):
+        write_captions(name, {"a": "left renal cyst"})
+    for name in ("references.tsv", "test.tsv"):
+        write_captions(name, {"a": "left lung mass"})
+    reports = submission_kit.open_dataset("data/iu_xray").test
+    write_captions("reports.csv", {study.id: "No abnormality." for study in reports})
+    Path("model_iu_xray.pth").touch()
+    Path("my-run.toml").write_text(blocks("running.md", "toml")[0])
+    for name, run in {"cp4": "cp4", "cp19": "cp5"}.items():
+        submission_kit.run(run, "demo", f"out/demo/{name}")
+    for name in ("medpix", "roco"):
+        shutil.copytree("out/demo", f"out/{name}")
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands(cli, workspace, page):
+    for words in commands(page):
+        if "--cluster" in words:  # `tests/scale` starts one.
+            del words[words.index("--cluster") :]
+        if words[0] == "run":
+            # Hours become seconds, in the folder that the real run would have.
+            plain = [] if "--seed" in words else ["--out", f"out/iu_xray/{words[1]}", "--force"]
+            words += ["--trial", *plain]
+        words = [path for word in words for path in (Path().glob(word) if "*" in word else [word])]
+        done = cli(*words)
+        assert done.exit_code == 0, (words, done.stderr)
+
+
+@pytest.mark.parametrize("example", blocks("python.md", "python"), ids=lambda _: "")
+def test_python_examples(workspace, example, capsys):
+    exec(example, {})
+    assert capsys.readouterr().out
+
+
+def test_the_printed_score_is_the_real_one(cli, workspace):
+    command, output = blocks("metrics.md", "console")[0].split("\n", 1)
+    assert cli(*command.split()[2:]).stdout == output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
+            assert anchor in [heading.replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("name", main.commands)
@@ -30,22 +99,16 @@ def test_every_command_has_an_example(cli, name):
     assert f"submission-kit {name}" in cli(name, "--help").stdout.partition("Example")[2]
 
 
-def test_python_example(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec(block("running.md", "python"), {})
-    assert capsys.readouterr().out.startswith("cp4 (resize=bicubic; trial)")
-
-
-def test_own_definition(cli):
-    Path("my-run.toml").write_text(block("running.md", "toml"))
-    assert cli("run", "my-run.toml", "--trial").stdout.startswith("my-run (trial)")
+def test_the_page_of_runs_is_current(cli):
+    fix = "Write it again: submission-kit runs --markdown > docs/runs.md"
+    assert (ROOT / "docs/runs.md").read_text() == cli("runs", "--markdown").stdout, fix
 
 
 def test_adding_a_method(tmp_path, monkeypatch):
     module = types.ModuleType("submission_kit.captioners.shortest")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(block("architecture.md", "python"), vars(module))
+    exec(blocks("architecture.md", "python")[0], vars(module))
     monkeypatch.setitem(METHODS, "shortest", "shortest:Shortest")
-    (tmp_path / "shortest.toml").write_text('method = "shortest"')
+    (tmp_path / "shortest.toml").write_text(blocks("architecture.md", "toml")[0])
     record = submission_kit.run(tmp_path / "shortest.toml", out=tmp_path / "run").record
     assert record.outputs["test"].distinct == 1

@@ -15,7 +15,8 @@ set_option = click.option(
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="With every published score.")
-def runs(as_json: bool) -> None:
+@click.option("--markdown", is_flag=True, help="As a page, with scores and departures.")
+def runs(as_json: bool, markdown: bool) -> None:
     """List the runs.
 
     \b
@@ -26,6 +27,11 @@ def runs(as_json: bool) -> None:
 
     from submission_kit.definitions.catalogue import read_definition, shipped
 
+    if markdown:
+        from submission_kit.report.runs_page import runs_page
+
+        click.echo(runs_page(), nl=False)
+        return
     definitions = {name: read_definition(path) for name, path in shipped().items()}
     if as_json:
         rows = [

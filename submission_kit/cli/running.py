@@ -36,7 +36,7 @@ _RUN_OPTIONS = (
     ),
     click.option(
         "--split",
-        type=click.Choice(["image", "case", "given"], case_sensitive=False),
+        type=click.Choice(["image", "case", "given", "overfit"], case_sensitive=False),
         help="How to divide the labelled studies.  [default: the run's]",
     ),
     click.option("--precision", default="float32", help="float32 (default), bfloat16 or int8."),

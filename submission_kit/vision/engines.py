@@ -63,7 +63,11 @@ def openvino_engines(requests: Sequence[Request], precision: str, threads: int) 
 
         return run
 
-    return [load(model) for model in exported(requests, precision == "int8")]
+    loaded = [load(model) for model in exported(requests, precision == "int8")]
+    # OpenVINO's bindings can deadlock if two threads make the process's first call together.
+    size = requests[0][0].architecture.size
+    loaded[0](np.zeros((1, size, size, 3), np.uint8))
+    return loaded
 
 
 def keras_engines(requests: Sequence[Request], precision: str) -> list[Engine]:

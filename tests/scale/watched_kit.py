@@ -11,7 +11,7 @@ import zlib
 import numpy as np
 
 from submission_kit.cli import main
-from submission_kit.pipeline import running
+from submission_kit.pipeline import working
 from submission_kit.vision import engines
 
 SECONDS_PER_IMAGE = float(os.environ.get("SECONDS_PER_IMAGE", 0))
@@ -48,7 +48,7 @@ def watch_training(interval):
     training.SECONDS_BETWEEN_CHECKPOINTS, training._count_step = interval, counted
 
 
-def fitted(*arguments, fit=running._fitted):
+def fitted(*arguments, fit=working.fitted):
     result = fit(*arguments)
     record("writing", "start")
     return result
@@ -57,7 +57,7 @@ def fitted(*arguments, fit=running._fitted):
 if __name__ == "__main__":
     engines.openvino_engines = lambda requests, *_: [engine(spec) for spec, _ in requests]
     engines.cores = lambda: 2
-    running._fitted = fitted
+    working.fitted = fitted
     if interval := os.environ.get("CHECKPOINT_SECONDS"):
         watch_training(float(interval))
     if largest := os.environ.get("LARGEST_FILE"):

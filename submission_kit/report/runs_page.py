@@ -1,0 +1,49 @@
+"""The manual's page of runs, made from their definitions."""
+
+from collections import defaultdict
+
+from submission_kit.definitions.catalogue import Published, shipped
+from submission_kit.definitions.graph import resolve_graph
+from submission_kit.report.summary import TITLES
+
+HEAD = """\
+# Runs
+
+`submission-kit runs --markdown` writes this page from `runs/`, and `submission-kit show RUN` prints
+a run's settings. The scores are the papers' own, x100, and none has been re-measured; the kit's
+are under [Results](results.md). The numbers in the last column point to the list under each table:
+what the kit chose where a paper is silent, and where it departs from one.
+"""
+CAMPAIGNS = {
+    "imageclef-2018": "ImageCLEF 2018",
+    "imageclef-2021": "ImageCLEF 2021",
+    "iu-xray": "IU X-Ray",
+    "kit": "The kit's own",
+}
+
+
+def runs_page() -> str:
+    campaigns = defaultdict(list)
+    for name, path in shipped().items():
+        campaigns[CAMPAIGNS.get(path.parent.name, path.parent.name)].append(name)
+    return "\n".join([HEAD, *(_section(title, names) for title, names in campaigns.items())])
+
+
+def _section(title: str, names: list[str]) -> str:
+    lines = [f"## {title}", "", "| Run | Method | Published | Choices |", "|---|---|---|---|"]
+    numbers: dict[str, int] = {}
+    for name in names:
+        graph = resolve_graph(name)
+        definition = graph.root.definition
+        notes = sorted(numbers.setdefault(line, len(numbers) + 1) for line in graph.departures)
+        published = "<br>".join(map(_scores, definition.published))
+        choices = ", ".join(map(str, notes))
+        lines.append(f"| `{name}` | {definition.description} | {published} | {choices} |")
+    lines += ["", *(f"{number}. {line}" for line, number in numbers.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _scores(row: Published) -> str:
+    scores = ", ".join(f"{TITLES[key]} {100 * value:g}" for key, value in row.scores.items())
+    where = ", ".join(filter(None, [row.split, row.text and f"`{row.text}` text"]))
+    return f"{scores} ({where}; {row.source})"
