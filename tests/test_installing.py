@@ -26,8 +26,9 @@ main()
 
 
 def light(*words):
+    """Run the command with only the listed packages to import, and `regex`, which NLTK brings."""
     names = re.findall(r"^\w+", (ROOT / "requirements-light.txt").read_text(), re.M)
-    command = [sys.executable, "-c", ONLY, " ".join(names), *words]
+    command = [sys.executable, "-c", ONLY, " ".join([*names, "regex"]), *words]
     return subprocess.run(command, capture_output=True, text=True)
 
 

@@ -27,10 +27,13 @@ def spec(tmp_path_factory):
 
 
 @pytest.fixture
-def nodes(monkeypatch):
+def nodes(monkeypatch, tmp_path):
     """A head that only schedules, and two nodes of one core."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray's switch for loopback only
+    # Without this file, a head node asks the clouds' metadata addresses where it is running.
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     import ray
     from ray.cluster_utils import Cluster as Nodes
 
