@@ -83,6 +83,7 @@ def cheap_encoders(monkeypatch, tmp_path):
             seen[spec.encoder] += len(pixels)
             small = [Image.fromarray(image[..., 0]).resize((16, 16)) for image in pixels]
             pooled = np.stack([np.abs(np.ravel(image) / 255 @ kernel) for image in small])
+            pooled = pooled.astype(np.float32)
             return np.repeat(pooled[:, None], grid * grid, 1) if spec.patches else pooled
 
         return run

@@ -17,6 +17,7 @@ from submission_kit.captioners.trained import FIRST_STAGE, Trained, TrainedSetti
 from submission_kit.networks import devices
 from submission_kit.networks.regimen import Regimen
 from submission_kit.networks.tokenizers import Tokenizer, Words
+from submission_kit.progress import note
 from submission_kit.store.folders import CHECKPOINT_SUFFIX
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import Augmentation, random_crop
@@ -98,6 +99,9 @@ class Recurrent(Trained[RecurrentSettings]):
         if 0 < settings.milestone < settings.epochs and not devices.all_agree(checkpoint.exists()):
             shorter = msgspec.structs.replace(settings, epochs=settings.milestone)
             earlier = Recurrent(shorter, self.context, self.folder / "shorter", {})
+            note(
+                f"First the {settings.milestone} epochs of the shorter run, then on to {settings.epochs}"
+            )
             earlier.fit_once(data)
             (earlier.folder / MILESTONE_FILE).replace(checkpoint)
         shutil.rmtree(self.folder / "shorter", ignore_errors=True)
