@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.measuring import peak_gigabytes
 from evaluator.ids import image_files
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.pipeline.planning import PRECISIONS
@@ -63,10 +64,7 @@ def kit(work: Path, images: list[Path], precision: str) -> dict[str, float]:
     seconds = time.perf_counter() - started
     for spec in specs:
         bank.read(spec, images)
-    own, exporter = (
-        resource.getrusage(who).ru_maxrss * 1024 / 1e9
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
+    own, exporter = peak_gigabytes(), peak_gigabytes(resource.RUSAGE_CHILDREN)
     return {"seconds": seconds, "embedded": bank.embedded, "peak": own, "exporter": exporter}
 
 

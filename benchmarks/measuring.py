@@ -1,6 +1,7 @@
 """Timing a call or a process, and printing a figure beside its target."""
 
-import os
+import json
+import resource
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ from typing import NamedTuple
 class Run(NamedTuple):
     seconds: float
     gigabytes: float
-    output: bytes
+    output: str
 
 
 def best_seconds(work: Callable[[], object], repeat: int = 2) -> float:
@@ -22,16 +23,15 @@ def best_seconds(work: Callable[[], object], repeat: int = 2) -> float:
 
 
 def timed(*arguments: str) -> Run:
-    """Run `python -m ...`."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    """Run `python -m ...`, from a small process: a child's peak memory starts at its parent's."""
+    done = subprocess.run([sys.executable, __file__, *arguments], stdout=subprocess.PIPE)
+    if done.returncode:
         sys.exit(f"Failed: python -m {' '.join(arguments)}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(time.perf_counter() - start, peak_bytes / 1e9, output)
+    return Run(*json.loads(done.stdout))
+
+
+def peak_gigabytes(who: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def show(what: str, figure: str, target: str, met: bool) -> None:
@@ -41,3 +41,10 @@ def show(what: str, figure: str, target: str, met: bool) -> None:
 def show_speedup(what: str, ours: float, theirs: float, target: float, remark: str = "") -> None:
     figure = f"{theirs / ours:.2f}x ({ours:.2f} s against {theirs:.1f} s{remark})"
     show(what, figure, f">= {target}x", theirs / ours >= target)
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-m", *sys.argv[1:]], text=True)
+    taken = time.perf_counter() - started
+    print(json.dumps([taken, peak_gigabytes(resource.RUSAGE_CHILDREN), output]))

@@ -8,14 +8,12 @@ a large matrix product is printed first, and caps every figure after it.
 """
 
 import argparse
-import resource
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measuring import best_seconds, show, show_speedup
+from benchmarks.measuring import best_seconds, peak_gigabytes, show, show_speedup
 from submission_kit.networks.decoder import Decoder, building
 from submission_kit.networks.m2t import M2T
 from submission_kit.networks.optimisers import adam, amsgrad
@@ -80,8 +78,7 @@ def main() -> None:
     print(f"float32 matrix product: {throughput:.0f} GFLOP/s. Networks in {options.precision}.")
     for name in options.only:
         measure(name, options.precision)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    gigabytes = peak_gigabytes()
     show("Peak memory", f"{gigabytes:.1f} GB", "<= 12 GB", gigabytes <= 12)
 
 

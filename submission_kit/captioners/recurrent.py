@@ -100,7 +100,7 @@ class Recurrent(Trained[RecurrentSettings]):
             shorter = msgspec.structs.replace(settings, epochs=settings.milestone)
             earlier = Recurrent(shorter, self.context, self.folder / "shorter", {})
             note(
-                f"First the {settings.milestone} epochs of the shorter run, then on to {settings.epochs}"
+                f"First to epoch {settings.milestone}, as the shorter run; then to {settings.epochs}"
             )
             earlier.fit_once(data)
             (earlier.folder / MILESTONE_FILE).replace(checkpoint)
