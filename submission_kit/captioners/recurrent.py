@@ -99,9 +99,7 @@ class Recurrent(Trained[RecurrentSettings]):
         if 0 < settings.milestone < settings.epochs and not devices.all_agree(checkpoint.exists()):
             shorter = msgspec.structs.replace(settings, epochs=settings.milestone)
             earlier = Recurrent(shorter, self.context, self.folder / "shorter", {})
-            note(
-                f"First to epoch {settings.milestone}, as the shorter run; then to {settings.epochs}"
-            )
+            note(f"Two parts: to epoch {settings.milestone}, and on to epoch {settings.epochs}")
             earlier.fit_once(data)
             (earlier.folder / MILESTONE_FILE).replace(checkpoint)
         shutil.rmtree(self.folder / "shorter", ignore_errors=True)
