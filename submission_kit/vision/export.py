@@ -53,9 +53,9 @@ def export(name: str, weights: str, patches: bool, eight_bits: bool, folder: Pat
     keras.backend.clear_session()
 
     model = openvino.Core().read_model(path, config={"ENABLE_MMAP": False})
-    # The export of an attention layer leaves stray integer constants among the outputs.
+    # Keras leaves stray constants among the outputs of attention and EfficientNet.
     for result in model.get_results():
-        if not result.get_element_type().is_real():
+        if list(result.get_output_partial_shape(0)) != [1, *network.output_shape[1:]]:
             model.remove_result(result)
     if eight_bits:
         from submission_kit.vision.quantising import quantised

@@ -40,10 +40,12 @@ def build_backbone(name: str, weights: Path | None) -> keras.Model:
     else:
         application = getattr(keras.applications, name)
         backbone = application(include_top=False, weights=None, input_shape=(size, size, 3))
-    if weights is not None:
-        _load(backbone, name, weights)
+    whole = backbone
     if last := ENCODERS[name].last_layer:
-        backbone = keras.Model(backbone.input, backbone.get_layer(last).output, name=backbone.name)
+        backbone = keras.Model(whole.input, whole.get_layer(last).output, name=whole.name)
+    if weights is not None:
+        # Keras's published `.h5` files fit only the whole model. A tagger saves the part in use.
+        _load(backbone if weights.name.endswith(".weights.h5") else whole, name, weights)
     return _with_imagenet_rescaling(backbone) if name.startswith("EfficientNet") else backbone
 
 

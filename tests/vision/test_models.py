@@ -53,8 +53,10 @@ def test_a_file_of_other_weights_is_refused(tmp_path):
         build_backbone("Xception", tmp_path / "page.h5")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=() if n == "EfficientNetB0" else pytest.mark.slow) for n in ENCODERS],
+)
 def test_every_encoder_exports_and_equals_keras(tmp_path, name):
     from submission_kit.vision.embedding import Encoders
     from submission_kit.vision.encoders import FeatureSpec
