@@ -17,7 +17,6 @@ import numpy as np
 from evaluator.choices import TEXT_CONVENTIONS
 from evaluator.scoring import score
 from submission_kit.captioners.base import Context, Labelled, captions_of, views_of
-from submission_kit.captioners.trained import Trained
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.pipeline.fitting import build_captioners
@@ -59,17 +58,14 @@ def main() -> None:
     for run, settings in runs.items():
         captioner = build_captioners(resolve_graph(run, settings).nodes, context, folder)[run]
         captioner.fit(Labelled(train, dev, ()))
-        (prediction,) = captioner.predict(views_of(test[:1]), final=True)
-        written = {run: prediction.text}
-        if isinstance(captioner, Trained):
-            greedy = replace(captioner.writer, width=1)
-            written[f"{run}, greedy"] = greedy.write(views_of(test[:1]))[0][0]
-        for name, report in written.items():
-            print(f"{name}, image-blind: {report}")
-            predicted, training = dict.fromkeys(references, report), captions_of(train)
-            for text in TEXT_CONVENTIONS:
-                found = score(predicted, references, "coco", text, training=training, meteor=False)
-                print(f"  test BLEU-4, text {text:<12}{found.values['bleu_4']:.3f}", flush=True)
+        texts = [prediction.text for prediction in captioner.predict(views_of(test), final=True)]
+        predicted = dict(zip(references, texts, strict=True))
+        print(f"{run}, image-blind: {texts[0]}")
+        for text in TEXT_CONVENTIONS:
+            found = score(
+                predicted, references, "coco", text, training=captions_of(train), meteor=False
+            )
+            print(f"  test BLEU-4, text {text:<12}{found.values['bleu_4']:.3f}", flush=True)
 
 
 if __name__ == "__main__":
