@@ -3,24 +3,26 @@
 import statistics
 import string
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from PIL import Image
+from scipy.spatial import KDTree
 
 from evaluator.ids import image_files
 from evaluator.text import imageclef_words
 from submission_kit.datasets.dataset import Dataset, Study
 from submission_kit.datasets.images import load_image
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.nearest import nearest, normalised
+from submission_kit.nearest import normalised
 from submission_kit.store.file_memo import FileMemo
 
 THUMBNAIL_SIDE = 16
 # The correlation of two thumbnails. Rescaled and recompressed copies reach it.
 NEAR_DUPLICATE = 0.998
+AXES_SEARCHED = 8
 
 BARE = str.maketrans("", "", string.punctuation)
 
@@ -134,14 +136,28 @@ def _near_duplicates(sets: Sets, digests: Mapping[Path, str], root: Path) -> lis
 
     pairs, start = [], 0
     for size in Counter(name for name, _, _ in readable).values():
-        if start:
-            rows, correlations = nearest(vectors[start : start + size], vectors[:start], 1)
-            for position in np.flatnonzero(correlations[:, 0] >= NEAR_DUPLICATE):
-                first, second = readable[rows[position, 0]], readable[start + position]
-                if digests[first[2]] != digests[second[2]]:
-                    pairs.append([f"{name}/{study}" for name, study, _ in (first, second)])
+        for later, earlier in _all_but_equal(vectors[start : start + size], vectors[:start]):
+            first, second = readable[earlier], readable[start + later]
+            if digests[first[2]] != digests[second[2]]:
+                pairs.append([f"{name}/{study}" for name, study, _ in (first, second)])
         start += size
     return pairs
+
+
+def _all_but_equal(vectors: np.ndarray, others: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Each unit vector's closest among `others`, if it is a near-duplicate.
+
+    A projection only shortens distances, so a tree over the main axes misses no pair.
+    """
+    if not len(others):
+        return
+    axes = np.linalg.svd(others[:2000], full_matrices=False)[2][:AXES_SEARCHED].T
+    tree, reach = KDTree(others @ axes), 1.01 * (2 - 2 * NEAR_DUPLICATE) ** 0.5
+    for row, vector in enumerate(vectors):
+        if near := tree.query_ball_point(vector @ axes, reach, return_sorted=True):
+            correlations = others[near] @ vector
+            if correlations.max() >= NEAR_DUPLICATE:
+                yield row, near[correlations.argmax()]
 
 
 def _thumbnail(path: Path) -> str:

@@ -53,17 +53,17 @@ def read_imageclef(root: Path) -> Dataset:
 class _ImageIndex:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._folders: dict[Path, dict[str, list[Path]]] = {}
+        self._folders: dict[str | None, dict[str, list[Path]]] = {}
 
     def within(self, part: Part) -> dict[str, list[Path]]:
-        folder = self.root / (part.images or "")
-        if folder not in self._folders:
+        if part.images not in self._folders:
+            folder = self.root / (part.images or "")
             if not folder.is_dir():
                 raise InputError(f"{folder}: no such folder. Correct `images` in dataset.toml.")
-            self._folders[folder] = defaultdict(list)
+            self._folders[part.images] = by_id = defaultdict(list)
             for path in image_files(folder):
-                self._folders[folder][bare_id(path.name)].append(path)
-        return self._folders[folder]
+                by_id[bare_id(path.name)].append(path)
+        return self._folders[part.images]
 
     def in_folders_of(self, split: str, paths: list[Path]) -> list[Path]:
         start = len(self.root.parts)

@@ -1,5 +1,8 @@
 """From what the user typed after `--data` to a data set."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +33,20 @@ def open_dataset(source: str | Path) -> Dataset:
         return read_iu_xray(reports)
     if path.is_file():
         raise InputError(f"{source} is a file. Give the data set's folder, with archives unpacked.")
-    return read_imageclef(path)
+    with _collector_paused():
+        return read_imageclef(path)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large set is a million small objects, which Python would search for cycles many times."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _demo_folder(name: str) -> Path:
