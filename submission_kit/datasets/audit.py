@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from evaluator.ids import image_files
 from evaluator.text import imageclef_words
-from submission_kit.datasets.dataset import Dataset, Study
+from submission_kit.datasets.dataset import Dataset, Study, collector_paused
 from submission_kit.datasets.images import load_image
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.nearest import normalised
@@ -58,6 +58,7 @@ class Audit(msgspec.Struct):
     statistics: CaptionStatistics
 
 
+@collector_paused()
 def audit(dataset: Dataset) -> Audit:
     sets = {"train": dataset.train, "val": dataset.val, "test": dataset.test}
     images = [image for study in dataset.studies for image in study.images]

@@ -1,5 +1,8 @@
 """The unit of data, and a collection of them."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -49,3 +52,15 @@ class Dataset:
     @property
     def studies(self) -> tuple[Study, ...]:
         return self.train + self.val + self.test
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large set is a million small objects, which Python would search for cycles many times."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

@@ -1,13 +1,10 @@
 """From what the user typed after `--data` to a data set."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from evaluator.errors import InputError
-from submission_kit.datasets.dataset import Dataset
+from submission_kit.datasets.dataset import Dataset, collector_paused
 from submission_kit.datasets.imageclef import read_imageclef
 from submission_kit.datasets.iu_xray import find_reports, read_iu_xray
 from submission_kit.datasets.layout import LAYOUT_FILE
@@ -18,6 +15,7 @@ DEMOS = ("demo", "demo-two-view")
 SYNTHETIC = "The demo is synthetic: its scores say nothing about real images."
 
 
+@collector_paused()
 def open_dataset(source: str | Path) -> Dataset:
     """Open a folder, an IU X-Ray file of reports, `demo` or `demo-two-view`."""
     if isinstance(source, str) and source in DEMOS:
@@ -33,20 +31,7 @@ def open_dataset(source: str | Path) -> Dataset:
         return read_iu_xray(reports)
     if path.is_file():
         raise InputError(f"{source} is a file. Give the data set's folder, with archives unpacked.")
-    with _collector_paused():
-        return read_imageclef(path)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large set is a million small objects, which Python would search for cycles many times."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
+    return read_imageclef(path)
 
 
 def _demo_folder(name: str) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator.errors import InputError
 from submission_kit.captioners import captioner_type
-from submission_kit.datasets.dataset import Dataset, SplitMode, Study
+from submission_kit.datasets.dataset import Dataset, SplitMode, Study, collector_paused
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.datasets.splits import Partition, partition
 from submission_kit.datasets.tasks import for_concepts, require_captions, require_concepts
@@ -58,6 +58,7 @@ class Plan:
         return f"{self.graph.root.name}-{suffix}" if suffix else self.graph.root.name
 
 
+@collector_paused()
 def make_plan(run: str, dataset: Dataset, options: Options) -> Plan:
     if options.precision not in PRECISIONS:
         raise InputError(f"Unknown precision {options.precision!r}. Use {', '.join(PRECISIONS)}.")
