@@ -60,9 +60,9 @@ class _ImageIndex:
             folder = self.root / (part.images or "")
             if not folder.is_dir():
                 raise InputError(f"{folder}: no such folder. Correct `images` in dataset.toml.")
-            self._folders[part.images] = by_id = defaultdict(list)
+            self._folders[part.images] = defaultdict(list)
             for path in image_files(folder):
-                by_id[bare_id(path.name)].append(path)
+                self._folders[part.images][bare_id(path.name)].append(path)
         return self._folders[part.images]
 
     def in_folders_of(self, split: str, paths: list[Path]) -> list[Path]:

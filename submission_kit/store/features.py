@@ -54,9 +54,9 @@ class FeatureShards:
         features = np.empty((len(digests), *self.shape), np.float32)
         unread = set(range(len(digests)))
         for path, places in by_shard.items():
-            for position, (_, check, values) in self._rows(path, places):
-                if _checksum(digests[position], values) == check:
-                    features[position] = values
+            for position, row in self._rows(path, places):
+                if _checksum(digests[position], row["values"]) == row["check"]:
+                    features[position] = row["values"]
                     unread.remove(position)
         for digest in {digests[position] for position in unread}:
             del self._places[digest][0]
