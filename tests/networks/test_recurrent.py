@@ -79,7 +79,7 @@ def test_runs_1_to_3_are_one_training(cheap_encoders, tmp_path, capsys):
         return folder, capsys.readouterr().err
 
     second, notes = run("umass-run2", epochs=2)
-    assert notes.count("epoch 1,") == notes.count("epoch 2,") == 1
+    assert notes.count("epoch 1, loss") == notes.count("epoch 2, loss") == 1
     assert "resuming in epoch 2" in notes
     assert "epoch" not in run("umass-run1", epochs=1)[1]
     third, notes = run("umass-run3", epochs=2)
