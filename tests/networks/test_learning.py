@@ -54,7 +54,8 @@ def test_a_network_beats_constant_until_the_images_are_shuffled(run_or_skip, tmp
     shuffled = fmean(shuffled_score(*texts, record.metric, record.text, seed=n) for n in range(50))
     print(f"{name}: {ours:.3f}, constant {constant:.3f}, shuffled {shuffled:.3f}")
     assert ours > constant + 0.25
-    assert shuffled < constant + 0.05
+    # On the one-view demo, `constant` is picked on few captions and a typical one does as well.
+    assert shuffled < constant + (0.02 if data == "demo-two-view" else 0.05)
 
 
 def test_fine_tuning_on_tags_raises_concept_f1(run_or_skip, tmp_path):
