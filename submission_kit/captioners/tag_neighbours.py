@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from submission_kit.captioners.base import Captioner, History, Labelled, Prediction
+from submission_kit.captioners.base import Captioner, Labelled, Prediction
 from submission_kit.captioners.neighbours import Neighbours, NeighbourSettings
 from submission_kit.captioners.tagger import Tagger, TaggerSettings
 from submission_kit.datasets.dataset import Views
+from submission_kit.networks.regimen import History
 
 
 class TagNeighbours(Captioner[TaggerSettings]):

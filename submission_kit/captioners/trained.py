@@ -14,7 +14,6 @@ import msgspec
 from evaluator.errors import InputError
 from submission_kit.captioners.base import (
     Count,
-    History,
     Labelled,
     Prediction,
     Rate,
@@ -24,7 +23,7 @@ from submission_kit.captioners.base import (
 from submission_kit.captioners.looking import Looking, LookingSettings
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.networks import devices
-from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.regimen import History, Regimen
 from submission_kit.networks.tokenizers import Tokenizer
 
 if TYPE_CHECKING:

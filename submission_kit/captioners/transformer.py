@@ -13,7 +13,6 @@ import numpy as np
 from evaluator.text import r2gen_text, visualgpt_text
 from submission_kit.captioners.base import (
     Count,
-    History,
     Labelled,
     Rate,
     Whole,
@@ -22,7 +21,7 @@ from submission_kit.captioners.base import (
 )
 from submission_kit.captioners.trained import Trained, TrainedSettings
 from submission_kit.networks.pth import read_pth
-from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.regimen import History, Regimen
 from submission_kit.networks.tokenizers import Tokenizer
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import Augmentation, random_crop_and_mirror

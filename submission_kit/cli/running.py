@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -11,6 +11,7 @@ from evaluator.choices import NOT_FOR_READING
 from evaluator.cli import PATH, YEAR, echo_notes
 from evaluator.errors import InputError
 from submission_kit.cli.definitions import set_option
+from submission_kit.datasets.dataset import SplitMode
 
 if TYPE_CHECKING:
     from submission_kit.pipeline.planning import Plan
@@ -36,7 +37,7 @@ _RUN_OPTIONS = (
     ),
     click.option(
         "--split",
-        type=click.Choice(["image", "case", "given", "overfit"], case_sensitive=False),
+        type=click.Choice(get_args(SplitMode), case_sensitive=False),
         help="How to divide the labelled studies.  [default: the run's]",
     ),
     click.option("--precision", default="float32", help="float32 (default), bfloat16 or int8."),

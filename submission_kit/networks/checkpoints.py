@@ -11,8 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from evaluator.files import atomic_path
-
-History = list[dict[str, float]]
+from submission_kit.networks.regimen import History
 
 
 def save_tensors(

@@ -9,12 +9,11 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from submission_kit.networks import devices
-from submission_kit.networks.checkpoints import History
 from submission_kit.networks.decoder import building
 from submission_kit.networks.gpt import GPT
 from submission_kit.networks.optimisers import adam
 from submission_kit.networks.originals import load_original
-from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.regimen import History, Regimen
 from submission_kit.networks.search import BeamSearch
 from submission_kit.networks.tokenizers import BytePairs, Tokenizer, Words, padded, text_of
 from submission_kit.networks.training import Task, train

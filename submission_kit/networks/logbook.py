@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from submission_kit.networks.checkpoints import History
+from submission_kit.networks.regimen import History
 from submission_kit.networks.step import Batch
 from submission_kit.progress import duration, note
 

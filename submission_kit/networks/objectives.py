@@ -24,8 +24,7 @@ def cross_entropy(
         seen = writer.look([studies[row] for row in rows], generator)
         return {"features": seen, **writer.token_batch([captions[row] for row in rows])}
 
-    lengths = np.array([writer.padded_length(len(caption)) for caption in captions])
-    buckets = lengths if bucketed else None
+    buckets = np.array([writer.padded_length(len(ids)) for ids in captions]) if bucketed else None
     return Task(writer.network.cross_entropy, load, buckets, mode=_mode(writer))
 
 

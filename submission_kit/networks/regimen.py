@@ -7,6 +7,9 @@ import numpy as np
 
 TRIAL_STEPS = 2
 
+# The figures of each epoch.
+History = list[dict[str, float]]
+
 
 @dataclass(frozen=True)
 class Regimen:

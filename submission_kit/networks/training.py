@@ -16,10 +16,10 @@ import tensorflow as tf
 
 from evaluator.errors import InputError
 from submission_kit.networks import devices
-from submission_kit.networks.checkpoints import Checkpoint, History, Standing
+from submission_kit.networks.checkpoints import Checkpoint, Standing
 from submission_kit.networks.layers import Tensor
 from submission_kit.networks.logbook import Logbook
-from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.regimen import History, Regimen
 from submission_kit.networks.step import Batch, Mode, Objective, Update, training_step
 from submission_kit.progress import note, progress
 from submission_kit.store.folders import CHECKPOINT_SUFFIX

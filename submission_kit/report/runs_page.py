@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from submission_kit.definitions.catalogue import Published, shipped
 from submission_kit.definitions.graph import resolve_graph
-from submission_kit.report.summary import TITLES
+from submission_kit.report.summary import published_scores
 
 HEAD = """\
 # Runs
@@ -44,6 +44,5 @@ def _section(title: str, names: list[str]) -> str:
 
 
 def _scores(row: Published) -> str:
-    scores = ", ".join(f"{TITLES[key]} {100 * value:g}" for key, value in row.scores.items())
     where = ", ".join(filter(None, [row.split, row.text and f"`{row.text}` text"]))
-    return f"{scores} ({where}; {row.source})"
+    return f"{published_scores(row)} ({where}; {row.source})"

@@ -46,10 +46,13 @@ def over_seeds(records: Sequence[Record]) -> str:
     return _aligned(rows)
 
 
+def published_scores(row: Published) -> str:
+    return ", ".join(f"{TITLES[key]} {100 * value:g}" for key, value in row.scores.items())
+
+
 def describe_published(row: Published) -> str:
-    scores = ", ".join(f"{TITLES[key]} {100 * value:g}" for key, value in row.scores.items())
     convention = f", {row.text} text" if row.text else ""
-    return f"{scores} on {row.dataset} {row.split}{convention} ({row.source})"
+    return f"{published_scores(row)} on {row.dataset} {row.split}{convention} ({row.source})"
 
 
 def _split_rows(record: Record) -> list[list[str]]:
