@@ -25,7 +25,7 @@ from PIL import Image
 from benchmarks.measuring import peak_gigabytes
 from evaluator.ids import image_files
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.pipeline.planning import PRECISIONS
+from submission_kit.precision import PRECISIONS
 from submission_kit.vision.encoders import ENCODERS, FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.weights import resolve

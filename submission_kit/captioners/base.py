@@ -1,7 +1,7 @@
 """The protocol between the pipeline and a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -156,8 +156,8 @@ class Captioner(ABC, Generic[SettingsType]):
         self, predictions: Sequence[Prediction], studies: Sequence[Study], text: str | None
     ) -> float:
         """The data set's main score, under the convention `text`."""
-        predicted = {str(row): prediction.text for row, prediction in enumerate(predictions)}
-        references = {str(row): caption for row, caption in enumerate(captions_of(studies))}
+        predicted = by_row(prediction.text for prediction in predictions)
+        references = by_row(captions_of(studies))
         return score(predicted, references, self.context.metric, text, meteor=False).main
 
     def measure(self, studies: Sequence[Study]) -> dict[str, float]:
@@ -171,6 +171,11 @@ class Captioner(ABC, Generic[SettingsType]):
 
     def load(self, name: str, kind: type[Stored]) -> Stored:
         return msgspec.json.decode((self.folder / f"{name}.json").read_bytes(), type=kind)
+
+
+def by_row(texts: Iterable[str]) -> dict[str, str]:
+    """Texts under the ids that the scorer asks for."""
+    return {str(row): text for row, text in enumerate(texts)}
 
 
 def captions_of(studies: Sequence[Study]) -> list[str]:

@@ -13,9 +13,7 @@ import keras
 from keras import ops
 
 from submission_kit.networks.layers import Tensor
-
-# Only frozen encoders have an 8-bit form.
-POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16", "int8": "float32"}
+from submission_kit.precision import PRECISIONS, require_precision
 
 Cell = Callable[[Tensor, Tensor], Tensor]
 
@@ -23,9 +21,10 @@ Cell = Callable[[Tensor, Tensor], Tensor]
 @contextmanager
 def building(seed: int, precision: str = "float32") -> Iterator[None]:
     """Give the networks constructed inside their initial weights, dropout draws and precision."""
+    require_precision(precision)
     keras.utils.set_random_seed(seed)
     previous = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(POLICIES[precision])
+    keras.config.set_dtype_policy(PRECISIONS[precision])
     try:
         yield
     finally:

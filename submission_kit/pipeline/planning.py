@@ -14,11 +14,11 @@ from submission_kit.datasets.splits import Partition, partition
 from submission_kit.datasets.tasks import for_concepts, require_captions, require_concepts
 from submission_kit.definitions.graph import Graph, Node, resolve_graph
 from submission_kit.extras import require_extra
+from submission_kit.precision import require_precision
 from submission_kit.store.cache import content_key
 from submission_kit.vision.weights import Source, UnreachableWeights, Weights, resolve
 
 DEFAULT_SEED = 0
-PRECISIONS = ("float32", "bfloat16", "int8")
 TRIAL_STUDIES = 6
 LONGEST_SUFFIX = 60
 
@@ -60,8 +60,7 @@ class Plan:
 
 @collector_paused()
 def make_plan(run: str, dataset: Dataset, options: Options) -> Plan:
-    if options.precision not in PRECISIONS:
-        raise InputError(f"Unknown precision {options.precision!r}. Use {', '.join(PRECISIONS)}.")
+    require_precision(options.precision)
     if options.precision == "int8":
         require_extra("int8", "--precision int8")
     graph = resolve_graph(run, options.overrides)
@@ -93,7 +92,7 @@ def make_plan(run: str, dataset: Dataset, options: Options) -> Plan:
         *(f"own {file.path.name}" for file in weights.values() if file.substituted),
         *([f"split {split}"] if split != own_split else []),
         *([f"seed {options.seed}"] if options.seed != DEFAULT_SEED else []),
-        *([options.precision] if options.precision != PRECISIONS[0] else []),
+        *([options.precision] if options.precision != Options.precision else []),
         *(["trial"] if options.trial else []),
     ]
     fingerprint = content_key(

@@ -14,11 +14,7 @@ from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
 from submission_kit.pipeline.planning import Options, Plan, make_plan
 from submission_kit.pipeline.working import filled_bank, fitted, work
-from submission_kit.record import (
-    RECORD_FILE,
-    Result,
-    read_result,
-)
+from submission_kit.record import RECORD_FILE, Result, read_result
 
 
 def run(
@@ -64,18 +60,22 @@ def carry_out_all(
 def carry_out(plan: Plan, out: Path | None = None, force: bool = False) -> Result:
     folder = out or folders.default_folder(plan, force)
     with folders.claimed(folder):
-        stored = None if force else folders.stored_result(folder)
-        if stored and stored.record.key != plan.key:
-            raise InputError(
-                f"{folder} holds a different result: {stored.record.label} on "
-                f"{stored.record.dataset.name}. Choose another --out, or replace it with --force."
-            )
-        if from_chief(stored is None or not folders.is_complete(stored)):
+        if from_chief(force or _is_unfinished(plan, folder)):
             draft = folders.draft_folder(folder, plan)
             record = work(plan, draft)
             (draft / RECORD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
             folders.publish(draft, folder)
     return read_result(folder)
+
+
+def _is_unfinished(plan: Plan, folder: Path) -> bool:
+    stored = folders.stored_result(folder)
+    if stored and stored.record.key != plan.key:
+        raise InputError(
+            f"{folder} holds a different result: {stored.record.label} on "
+            f"{stored.record.dataset.name}. Choose another --out, or replace it with --force."
+        )
+    return stored is None or not folders.is_complete(stored)
 
 
 def _assist(plan: Plan, folder: Path) -> None:
@@ -94,8 +94,11 @@ def _on_cluster(
     if worker_place()[1] > 1:
         raise InputError("Use either --cluster or TF_CONFIG's workers for a run, not both.")
     cluster = Cluster(address)
-    for plan, _ in plans:  # All nodes embed first, so that no two runs do the same images.
+    calls = [
+        (plan, (out or folders.default_folder(plan, force)).absolute(), force)
+        for plan, out in plans
+    ]
+    # All nodes embed first, so that no two runs do the same images.
+    for plan in [plan for plan, folder, _ in calls if force or _is_unfinished(plan, folder)]:
         filled_bank(plan, cluster)
-    places = [(out or folders.default_folder(plan, force)).absolute() for plan, out in plans]
-    calls = [(plan, place, force) for (plan, _), place in zip(plans, places, strict=True)]
     return cluster.map(carry_out, calls)

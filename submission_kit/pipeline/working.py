@@ -12,9 +12,7 @@ from submission_kit.pipeline.fitting import build_captioners, fit_captioners, la
 from submission_kit.pipeline.outputs import write_predictions, write_submissions
 from submission_kit.pipeline.planning import Plan
 from submission_kit.pipeline.recording import record_of
-from submission_kit.record import (
-    Record,
-)
+from submission_kit.record import Record
 from submission_kit.vision.embedding import Workers
 from submission_kit.vision.feature_bank import FeatureBank
 

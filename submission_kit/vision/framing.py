@@ -15,7 +15,7 @@ Augmentation = Callable[[Image.Image, FeatureSpec, np.random.Generator], np.ndar
 def resized(image: Image.Image, spec: FeatureSpec) -> np.ndarray:
     """Squashed to size, or with `crop` to a little more, of which the centre is kept."""
     size = spec.architecture.size
-    side = round(size * CROP_MARGIN) if spec.crop else size
+    side = _uncropped(spec) if spec.crop else size
     corner = (side - size) // 2
     return _scaled(image, spec, side, side)[corner : corner + size, corner : corner + size]
 
@@ -24,7 +24,7 @@ def random_crop(
     image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
 ) -> np.ndarray:
     """UMass's: squashed to 256 a side, and a random 224 of that."""
-    side = round(spec.architecture.size * CROP_MARGIN)
+    side = _uncropped(spec)
     return _anywhere(_scaled(image, spec, side, side), spec, generator)
 
 
@@ -32,10 +32,13 @@ def random_crop_and_mirror(
     image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
 ) -> np.ndarray:
     """R2Gen's: the shorter side to 256, a random crop of 224, and half the time a mirror image."""
-    shorter = round(spec.architecture.size * CROP_MARGIN)
-    width, height = (side * shorter // min(image.size) for side in image.size)
+    width, height = (side * _uncropped(spec) // min(image.size) for side in image.size)
     crop = _anywhere(_scaled(image, spec, width, height), spec, generator)
     return crop[:, ::-1] if generator.random() < 0.5 else crop
+
+
+def _uncropped(spec: FeatureSpec) -> int:
+    return round(spec.architecture.size * CROP_MARGIN)
 
 
 def _scaled(image: Image.Image, spec: FeatureSpec, width: int, height: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from evaluator.errors import InputError
 from submission_kit.datasets.demo import scans
+from submission_kit.nearest import normalised
 
 PICTURES_OF_EACH_KIND = 32
 PICTURES_CHECKED = 16
@@ -65,5 +66,4 @@ def _dead_leaves(size: int, random: np.random.Generator) -> Image.Image:
 
 def _directions(model: openvino.Model, pictures: list[Any]) -> np.ndarray:
     compiled = openvino.compile_model(model, "CPU")
-    features = np.stack([compiled(picture)[0].ravel() for picture in pictures])
-    return features / np.linalg.norm(features, axis=1, keepdims=True)
+    return normalised(np.stack([compiled(picture)[0].ravel() for picture in pictures]))

@@ -14,6 +14,8 @@ def test_a_network_comes_back_with_its_vocabulary(original, tmp_path, name):
     inputs = (fixture.case.get("features"), fixture.case["tokens"][:, :-1])
     np.testing.assert_array_equal(network(inputs), fixture.network(inputs))
     assert tokenizer == words
+    with pytest.raises(InputError, match="Unknown precision 'half'"):
+        load_network(tmp_path / "network.keras", "half")
 
 
 def test_another_file_is_refused(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import submission_kit
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.pipeline.cluster import Cluster
-from submission_kit.store.cache import clear
+from submission_kit.store.cache import clear, section
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.weights import resolve
@@ -80,6 +80,9 @@ def test_a_batch_of_runs_gives_the_local_files(nodes, spec, cli, tmp_path):
     clear("features")
     assert cli(*run, "--out", "there", "--cluster", nodes.address).exit_code == 0
     clear("features")
+    again = cli(*run, "--out", "there", "--cluster", nodes.address)
+    assert again.exit_code == 0
+    assert not list(section("features").rglob("*.npy"))
     assert cli(*run, "--out", "here").exit_code == 0
     there, here = (
         [path.read_text() for path in sorted(tmp_path.glob(f"{out}/*/details/test.json"))]
