@@ -18,11 +18,13 @@ from submission_kit.captioners.base import (
     Neighbour,
     Prediction,
     Settings,
+    by_row,
     captions_of,
     views_of,
 )
 from submission_kit.captioners.lexicon import Lexicon
 from submission_kit.captioners.neighbourhood import (
+    MOST_STUDIES_MATCHED_IN_FULL,
     POOL,
     Belief,
     Neighbourhood,
@@ -127,11 +129,14 @@ class Believing(Captioner[SettingsType]):
             return known, [matrix[:count] for matrix in features]
 
         ridge = self._tuned_ridge(*first(min(trained, STUDIES_TUNED_ON)))
+        # Alike for both stages, so that the dev score is that of the method which captions test.
+        narrow = len(studies) > MOST_STUDIES_MATCHED_IN_FULL
         for stage, count in {"train": trained, "final": len(studies)}.items():
             known, seen = first(count)
             shared, key = self.context.shared, (self.settings.encoders, stage, ridge)
             if key not in shared:
-                shared[key] = Neighbourhood.fit(seen, wording[:count], np.array(known.cases), ridge)
+                groups = np.array(known.cases)
+                shared[key] = Neighbourhood.fit(seen, wording[:count], groups, ridge, narrow)
             fitted = shared[key]
             fitted.save(self.folder / f"{stage}.npz")
             self.save(stage, known)
@@ -208,6 +213,5 @@ def _best_bets(proposals: list[list[Proposal]], belief: Belief, known: Known) ->
 
 
 def paired_scores(texts: Sequence[str], references: Sequence[str], metric: str) -> np.ndarray:
-    sides = ({str(row): text for row, text in enumerate(side)} for side in (texts, references))
-    (scores,) = score(next(sides), next(sides), metric).per_image.values()
+    (scores,) = score(by_row(texts), by_row(references), metric).per_image.values()
     return scores

@@ -5,7 +5,7 @@ one case do. Otherwise its caption is new, and resembles a blend of the labelled
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,6 +19,9 @@ NEIGHBOURS = 5
 # How many studies show what an ordinary similarity is around an image.
 CROWD = 10
 FLATTENED_DIRECTIONS = 48
+# Searching all directions costs studies squared. Above this many, only the main ones are kept.
+MOST_STUDIES_MATCHED_IN_FULL = 120_000
+KEPT_DIRECTIONS = 768
 KERNEL_SHARPNESS = 3
 # Keeps the share model finite where no caption repeats, or every one does.
 WEIGHT_PENALTY = 0.01
@@ -52,6 +55,7 @@ class Neighbourhood:
         crowding: how close each labelled study is to the other cases around it.
         share_weights: a conditional logit over an image's neighbours and "none of them".
         smoother: the inverse matrix of a kernel ridge regression on the pool.
+        kept: the directions that the flattened space is narrowed to. Empty if it has them all.
     """
 
     centre: np.ndarray
@@ -61,28 +65,35 @@ class Neighbourhood:
     crowding: np.ndarray
     share_weights: np.ndarray
     smoother: np.ndarray
+    kept: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(
-        cls, features: Sequence[np.ndarray], captions: np.ndarray, cases: np.ndarray, ridge: float
+        cls,
+        features: Sequence[np.ndarray],
+        captions: np.ndarray,
+        cases: np.ndarray,
+        ridge: float,
+        narrow: bool = False,
     ) -> Self:
         """Fit on one matrix per encoder, and on numbers that stand for captions and cases."""
         centre = centre_of(features)
         pool = fused([matrix[:POOL] for matrix in features], centre)
         strong = _strong_directions(pool)
-        flattened = np.empty((len(cases), pool.shape[1]), np.float32)
+        kept = _main_directions(pool, KEPT_DIRECTIONS)[1] if narrow else np.empty(0)
+        flattened = np.empty((len(cases), len(kept) or pool.shape[1]), np.float32)
         for start in range(0, len(cases), POOL):
             vectors = fused([matrix[start : start + POOL] for matrix in features], centre)
-            flattened[start : start + POOL] = _flattened(vectors, strong)
+            flattened[start : start + POOL] = _flattened(vectors, strong, kept)
         crowding = _crowding(flattened, cases)
         share_weights = _fit_shares(flattened, crowding, captions, cases)
         smoother = fit_smoother(pool, cases[:POOL], ridge)
-        return cls(centre, pool, strong, flattened, crowding, share_weights, smoother)
+        return cls(centre, pool, strong, flattened, crowding, share_weights, smoother, kept)
 
     def believe(self, features: Sequence[np.ndarray]) -> Belief:
         """Each image is judged alone. Float64 keeps the rest of the batch out of its rounding."""
         vectors = fused([matrix.astype(np.float64) for matrix in features], self.centre)
-        queries = _flattened(vectors, self.strong).astype(np.float32)
+        queries = _flattened(vectors, self.strong, self.kept).astype(np.float32)
         rows, similarities = nearest(queries, self.flattened, 2 * CROWD)
         evidence = _evidence(similarities, self.crowding[rows])
         shares = np.exp(_log_shares(evidence, self.share_weights)[:, :-1])
@@ -90,7 +101,7 @@ class Neighbourhood:
         return Belief(rows[:, :NEIGHBOURS], similarities[:, :NEIGHBOURS], shares, blend)
 
     def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+        np.savez(path, **{part.name: getattr(self, part.name) for part in fields(self)})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -124,18 +135,23 @@ def _rooted(matrix: np.ndarray) -> np.ndarray:
     return np.sign(matrix) * np.sqrt(np.abs(matrix))
 
 
-def _strong_directions(pool: np.ndarray) -> np.ndarray:
-    """The main directions, each scaled to what must go for it to be no stronger than the last."""
+def _main_directions(pool: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their strengths, and the directions as rows."""
     from sklearn.utils.extmath import randomized_svd
 
-    count = min(FLATTENED_DIRECTIONS, len(pool) // 8 + 1)
-    _, strengths, directions = randomized_svd(pool, count, n_iter=3, random_state=0)
+    return randomized_svd(pool, count, n_iter=3, random_state=0)[1:]
+
+
+def _strong_directions(pool: np.ndarray) -> np.ndarray:
+    """The main directions, each scaled to what must go for it to be no stronger than the last."""
+    strengths, directions = _main_directions(pool, min(FLATTENED_DIRECTIONS, len(pool) // 8 + 1))
     return directions * np.sqrt(1 - strengths[-1] / (strengths + 1e-9))[:, None]
 
 
-def _flattened(vectors: np.ndarray, strong: np.ndarray) -> np.ndarray:
+def _flattened(vectors: np.ndarray, strong: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Modality and anatomy dominate the features, but say little about which patient this is."""
-    return normalised(vectors - vectors @ strong.T @ strong)
+    flat = vectors - vectors @ strong.T @ strong
+    return normalised(flat @ kept.T if len(kept) else flat)
 
 
 def _crowding(vectors: np.ndarray, cases: np.ndarray) -> np.ndarray:
