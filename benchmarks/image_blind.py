@@ -1,15 +1,16 @@
 """Train the full-size R2Gen and M2T on IU X-Ray's reports, without their images.
 
-    python -m benchmarks.image_blind annotation.json [--only iu-r2gen] [--epochs 5]
+    python -m benchmarks.image_blind annotation.json [--only iu-r2gen] [--patches blank]
 
-Every study is two blank patches, so a network can learn the text alone, and writes one report for
-all. Its test BLEU-4 is therefore an image-blind figure, and no reproduction of a published one.
-Both networks learn R2Gen's text, by cross-entropy only. An interrupted training resumes.
+Every study is two patches that say nothing of it: its own seeded noise, or zeros. The test BLEU-4
+is therefore an image-blind figure, and no reproduction of a published one. Both networks learn
+R2Gen's text by cross-entropy, and keep their best epoch on validation. A killed training resumes.
 """
 
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +24,24 @@ from submission_kit.pipeline.fitting import build_captioners
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 
-BLIND = {"fine_tune_cnn": False, "self_critical": False, "text": "r2gen"}
+BLIND = {"fine_tune_cnn": False, "self_critical": False, "text": "r2gen", "patience": 51}
 RUNS = {"iu-r2gen": BLIND, "iu-m2t-tuned": BLIND | {"batch_size": 16}}
+STRENGTHS = {"noise": 1.0, "blank": 0.0}
 
 
-class BlankPatches(FeatureBank):
+class Uninformative(FeatureBank):
+    """An image's name is the seed of its noise."""
+
+    def __init__(self, strength: float) -> None:
+        super().__init__({}, None)
+        self.strength = strength
+
     def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
         return (2, spec.architecture.width)
 
     def read(self, spec: FeatureSpec, images: Sequence[Path]) -> np.ndarray:
-        return np.zeros((len(images), *self.shape(spec)), np.float32)
+        draws = (np.random.default_rng(int(image.name)) for image in images)
+        return self.strength * np.stack([draw.random(self.shape(spec), "f") for draw in draws])
 
 
 def main() -> None:
@@ -41,26 +50,28 @@ def main() -> None:
     )
     parser.add_argument("annotation", type=Path)
     parser.add_argument("--only", choices=RUNS, nargs="+", default=list(RUNS))
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--patches", choices=STRENGTHS, default="noise")
     parser.add_argument("--out", type=Path, default=Path("out/image-blind"))
     parser.add_argument("--trial", action="store_true", help="tiny networks and two steps")
     options = parser.parse_args()
 
-    dataset = open_dataset(options.annotation)
+    dataset, seeds = open_dataset(options.annotation), count()
     train, dev, test = (
-        [replace(study, images=(Path("blank"),)) for study in studies]
+        [replace(study, images=(Path(str(next(seeds))),)) for study in studies]
         for studies in (dataset.train, dataset.val, dataset.test)
     )
     references = {study.id: study.caption or "" for study in test}
-    context = Context(BlankPatches({}, None), {}, 0, "float32", options.trial, "coco", "r2gen")
-    folder = options.out / ("trial" if options.trial else f"{options.epochs}-epochs")
+    bank = Uninformative(STRENGTHS[options.patches])
+    context = Context(bank, {}, 0, "float32", options.trial, "coco", "r2gen")
+    folder = options.out / ("trial" if options.trial else f"{options.patches}-{options.epochs}")
     runs = {"constant": {}} | {run: RUNS[run] | {"epochs": options.epochs} for run in options.only}
     for run, settings in runs.items():
         captioner = build_captioners(resolve_graph(run, settings).nodes, context, folder)[run]
         captioner.fit(Labelled(train, dev, ()))
         texts = [prediction.text for prediction in captioner.predict(views_of(test), final=True)]
         predicted = dict(zip(references, texts, strict=True))
-        print(f"{run}, image-blind: {texts[0]}")
+        print(f"{run}, image-blind: {len(set(texts))} different reports, such as: {texts[0]}")
         for text in TEXT_CONVENTIONS:
             found = score(
                 predicted, references, "coco", text, training=captions_of(train), meteor=False
