@@ -23,12 +23,12 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measuring import peak_gigabytes
-from evaluator.ids import image_files
+from evaluator.formats.ids import image_files
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.precision import PRECISIONS
+from submission_kit.store.weights import resolve
 from submission_kit.vision.encoders import ENCODERS, FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
-from submission_kit.vision.weights import resolve
 
 FAMILIES = {
     "DenseNet121": "densenet",
@@ -46,7 +46,7 @@ def weights_file(name: str, work: Path) -> str:
 
 
 def save_random_weights(work: Path, _: list[Path]) -> dict[str, float]:
-    from submission_kit.vision.models import build_backbone
+    from submission_kit.vision.backbones.building import build_backbone
 
     for name in FAMILIES:
         if weights_file(name, work) != "declared":

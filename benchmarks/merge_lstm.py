@@ -11,12 +11,12 @@ import numpy as np
 
 from benchmarks.measuring import best_seconds, show_speedup
 from submission_kit.networks.decoder import building
-from submission_kit.networks.merge_lstm import MergeLSTM
-from submission_kit.networks.optimisers import adam
-from submission_kit.networks.regimen import Regimen
-from submission_kit.networks.step import training_step
+from submission_kit.networks.generation import CaptionGenerator
+from submission_kit.networks.models.merge_lstm import MergeLSTM
 from submission_kit.networks.tokenizers import Words
-from submission_kit.networks.writer import Writer
+from submission_kit.networks.training.config import TrainingConfig
+from submission_kit.networks.training.optimisers import adam
+from submission_kit.networks.training.step import training_step
 
 CAPTIONS, BATCH_SIZE, WORDS, LONGEST = 320, 16, 1000, 34
 
@@ -25,11 +25,11 @@ def kit_epoch_seconds(features: np.ndarray, captions: list[list[int]]) -> float:
     with building(0):
         network = MergeLSTM(WORDS)
     step = training_step(network.cross_entropy, [adam(network.trainable_variables, 1e-3)])
-    writer = Writer(network, Words.by_frequency([], 1), None, 1, LONGEST + 2, "mean")
+    writer = CaptionGenerator(network, Words.by_frequency([], 1), None, 1, LONGEST + 2, "mean")
     buckets = np.array([writer.padded_length(len(caption)) for caption in captions])
 
     def epoch() -> None:
-        for rows in Regimen(CAPTIONS, 1, BATCH_SIZE, seed=0).batches(1, buckets):
+        for rows in TrainingConfig(CAPTIONS, 1, BATCH_SIZE, seed=0).batches(1, buckets):
             batch = writer.token_batch([captions[row] for row in rows])
             real = np.ones(len(rows), np.float32)
             float(step(batch | {"features": features[rows, None]}, real)[0])

@@ -16,8 +16,8 @@ from unittest.mock import patch
 import numpy as np
 
 import submission_kit
-from submission_kit.captioners import believing, neighbourhood
-from submission_kit.record import Result
+from evaluator.results.record import Result
+from submission_kit.captioners.mbr import believing, neighbourhood
 
 
 @contextmanager

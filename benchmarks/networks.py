@@ -15,12 +15,12 @@ import numpy as np
 
 from benchmarks.measuring import best_seconds, peak_gigabytes, show, show_speedup
 from submission_kit.networks.decoder import Decoder, building
-from submission_kit.networks.m2t import M2T
-from submission_kit.networks.optimisers import adam, amsgrad
-from submission_kit.networks.r2gen import R2Gen
+from submission_kit.networks.models.m2t import M2T
+from submission_kit.networks.models.r2gen import R2Gen
+from submission_kit.networks.models.visualgpt import VisualGPT
 from submission_kit.networks.search import BeamSearch, Rule
-from submission_kit.networks.step import training_step
-from submission_kit.networks.visualgpt import VisualGPT
+from submission_kit.networks.training.optimisers import adam, amsgrad
+from submission_kit.networks.training.step import training_step
 
 STUDIES, TOKENS, WIDTH, WORDS = 16, 60, 3, 761
 

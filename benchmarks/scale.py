@@ -22,7 +22,7 @@ import evaluator
 import submission_kit as kit
 from benchmarks.measuring import show, timed
 from benchmarks.scoring import synthetic_pairs
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
 from submission_kit.datasets.audit import audit
 from submission_kit.datasets.coco import export_coco
 from submission_kit.datasets.opening import open_dataset
@@ -30,7 +30,7 @@ from submission_kit.nearest import nearest, normalised
 from submission_kit.pipeline.planning import Options, make_plan
 from submission_kit.store.cache import clear
 from submission_kit.vision import feature_bank
-from submission_kit.vision.embedding import Encoders, Features, Job, Threads, in_tasks
+from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, in_tasks
 
 SIZES = {"small": (22_000, 1000), "large": (222_000, 10_000)}
 IMAGES_PER_SHARD = 100

@@ -64,7 +64,7 @@ def nltk_loop(predictions: str, references: str) -> dict:
     from nltk.tokenize import word_tokenize
     from nltk.translate.bleu_score import sentence_bleu
 
-    from evaluator.text import STOPWORDS
+    from evaluator.text.preprocessing import STOPWORDS
 
     warnings.simplefilter("ignore")
     stemmer = SnowballStemmer("english")
@@ -136,8 +136,8 @@ def measure_speed(folder: Path, full: bool) -> None:
 def check_tokeniser(annotation: Path) -> None:
     from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-    from evaluator.annotation import read_annotation
-    from evaluator.text import visualgpt_text
+    from evaluator.formats.annotation import read_annotation
+    from evaluator.text.preprocessing import visualgpt_text
 
     reports = [entry.report for part in read_annotation(annotation).values() for entry in part]
     stanford = PTBTokenizer().tokenize({n: [{"caption": text}] for n, text in enumerate(reports)})

@@ -15,8 +15,8 @@ _HOMES = {
     "EDITIONS": "editions",
     "InputError": "errors",
     "Scores": "scoring",
-    "compare": "comparison",
-    "read_captions": "caption_files",
+    "compare": "comparison.comparing",
+    "read_captions": "formats.caption_files",
     "score": "scoring",
     "validate": "validation",
 }

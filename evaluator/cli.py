@@ -169,9 +169,9 @@ def compare(results: tuple[Path, ...], form: str, **settings: Any) -> None:
       submission-kit compare out/demo/cp4 out/demo/cp19 --format latex
       submission-kit compare ours.tsv theirs.csv --references test.tsv
     """
-    from evaluator import comparison, rendering
+    from evaluator.comparison import comparing, rendering
 
-    compared = comparison.compare(results, **settings)
+    compared = comparing.compare(results, **settings)
     click.echo(rendering.render(compared, form))
     echo_notes(compared.notes)
 

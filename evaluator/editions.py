@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from evaluator.errors import InputError, first_few
-from evaluator.ids import repeated
+from evaluator.formats.ids import repeated
 
 TASKS = ("captions", "concepts")
 HEADERS = {"captions": ("ID", "Caption"), "concepts": ("ID", "CUIs")}

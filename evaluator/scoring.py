@@ -8,12 +8,11 @@ from math import isnan
 import numpy as np
 
 from evaluator import __version__
-from evaluator.caption_files import Captions, as_captions, has_split
 from evaluator.choices import MAIN_SCORES, check_choices
-from evaluator.conventions import Training, apply_convention
 from evaluator.editions import ANY_CONCEPTS, Edition, find_edition
 from evaluator.errors import InputError
-from evaluator.ids import in_order
+from evaluator.formats.caption_files import Captions, as_captions, has_split
+from evaluator.formats.ids import in_order
 from evaluator.metrics.cider import cider_d
 from evaluator.metrics.coco_bleu import coco_bleu
 from evaluator.metrics.concepts import concept_f1
@@ -24,7 +23,8 @@ from evaluator.metrics.meteor import meteor as java_meteor
 from evaluator.metrics.ngrams import Tokenizer
 from evaluator.metrics.rouge_1 import rouge_1
 from evaluator.metrics.rouge_l import rouge_l
-from evaluator.text import imageclef_tokens, imageclef_words, rouge_tokens
+from evaluator.text.conventions import Training, apply_convention
+from evaluator.text.preprocessing import imageclef_tokens, imageclef_words, rouge_tokens
 
 TOKENIZERS: dict[str, Tokenizer] = {
     "imageclef": imageclef_tokens,

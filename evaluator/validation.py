@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from evaluator.caption_files import read_ids
 from evaluator.editions import ARCHIVE_MEMBER, HEADERS, Edition, find_edition
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, is_archive, read_bytes, unpack
-from evaluator.ids import bare_id, describe, repeated
+from evaluator.formats.caption_files import read_ids
+from evaluator.formats.ids import bare_id, describe, repeated
 
 Ids = Sequence[str] | StrPath
 

@@ -17,7 +17,7 @@ _HOMES = {
     "caption": "pipeline.captioning",
     "open_dataset": "datasets.opening",
     "package": "packager",
-    "read_result": "record",
+    "read_result": "pipeline.running",
     "run": "pipeline.running",
     "write_report": "report.page",
 }

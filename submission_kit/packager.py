@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from evaluator.caption_files import Captions, as_captions, one_line
 from evaluator.editions import ARCHIVE_MEMBER, EDITIONS, HEADERS, Edition, find_edition
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, atomic_path
-from evaluator.ids import bare_id, in_order
+from evaluator.formats.caption_files import Captions, as_captions, one_line
+from evaluator.formats.ids import bare_id, in_order
 from evaluator.validation import Ids, official_ids, validate
 
 # With no edition named, the file is TSV, checked by the one TSV server whose code is known.

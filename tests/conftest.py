@@ -11,7 +11,8 @@ from evaluator.errors import InputError
 from submission_kit.cli import main
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.pipeline import captioning, planning
-from submission_kit.vision import engines, weights
+from submission_kit.store import weights
+from submission_kit.vision.runtime import engines
 
 
 @pytest.fixture(scope="session", autouse=True)

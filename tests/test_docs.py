@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import submission_kit
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
 from submission_kit.captioners import METHODS
 from submission_kit.cli import main
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evaluator import read_captions
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
 
 pytestmark = pytest.mark.usefixtures("cheap_encoders")
 MARKUP = '</script><img src=x onerror="alert(1)"> & more'

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluator.caption_files import one_line
+from evaluator.formats.caption_files import one_line
 from evaluator.metrics.measure import Measure, ratio
 
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75

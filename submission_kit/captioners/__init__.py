@@ -7,24 +7,26 @@ if TYPE_CHECKING:
     from submission_kit.captioners.base import Captioner
 
 METHODS = {
-    "best-bet": "best_bet:BestBet",
-    "consensus": "consensus:Consensus",
+    "best-bet": "mbr.best_bet:BestBet",
+    "consensus": "mbr.consensus:Consensus",
     "constant": "constant:Constant",
-    "language-model": "language_model:LanguageModel",
-    "m2t": "m2t:M2TCaptioner",
-    "neighbours": "neighbours:Neighbours",
-    "network-neighbours": "network_neighbours:NetworkNeighbours",
-    "r2gen": "r2gen:R2GenCaptioner",
-    "recurrent": "recurrent:Recurrent",
-    "tag-neighbours": "tag_neighbours:TagNeighbours",
-    "tagger": "tagger:Tagger",
-    "visualgpt": "visualgpt:VisualGPTCaptioner",
-    "vote": "vote:Vote",
-    "when-unsure": "when_unsure:WhenUnsure",
-    "word-list": "word_list:WordList",
+    "language-model": "neural.language_model:LanguageModel",
+    "m2t": "neural.m2t:M2TCaptioner",
+    "neighbours": "retrieval.neighbours:Neighbours",
+    "network-neighbours": "retrieval.network_neighbours:NetworkNeighbours",
+    "r2gen": "neural.r2gen:R2GenCaptioner",
+    "recurrent": "neural.recurrent:Recurrent",
+    "tag-neighbours": "submission_kit.concepts.tag_neighbours:TagNeighbours",
+    "tagger": "submission_kit.concepts.tagger:Tagger",
+    "visualgpt": "neural.visualgpt:VisualGPTCaptioner",
+    "vote": "ensembles.vote:Vote",
+    "when-unsure": "ensembles.when_unsure:WhenUnsure",
+    "word-list": "mbr.word_list:WordList",
 }
 
 
 def captioner_type(method: str) -> "type[Captioner]":
     module, name = METHODS[method].split(":")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(
+        import_module(module if "submission_kit" in module else f"{__name__}.{module}"), name
+    )

@@ -15,9 +15,9 @@ from submission_kit.datasets.dataset import Study, Views
 from submission_kit.networks import devices
 from submission_kit.store.cache import content_key, section
 from submission_kit.store.folders import copy_contents, ensure_entry, is_intact, remove_leftovers
+from submission_kit.store.weights import Source, Weights
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
-from submission_kit.vision.weights import Source, Weights
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]

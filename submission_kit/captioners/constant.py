@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evaluator.pairwise import constant_scores
+from evaluator.metrics.pairwise import constant_scores
 from submission_kit.captioners.base import (
     Captioner,
     Count,

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from evaluator.text import imageclef_tokens, imageclef_words
+from evaluator.text.preprocessing import imageclef_tokens, imageclef_words
 
 ABBREVIATIONS = "al approx ca cf dr e.g fig figs i.e mr mrs ms pt st vs y.o yr".split()  # noqa: SIM905
 # "MR" and "MS" in capitals are imaging terms, and do end sentences.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from evaluator.text import imageclef_words, stem
+from evaluator.text.preprocessing import imageclef_words, stem
 
 
 def commonest_words(captions: Iterable[str]) -> dict[str, str]:

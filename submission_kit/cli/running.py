@@ -14,8 +14,8 @@ from submission_kit.cli.definitions import set_option
 from submission_kit.datasets.dataset import SplitMode
 
 if TYPE_CHECKING:
+    from evaluator.results.record import Record, Result
     from submission_kit.pipeline.planning import Plan
-    from submission_kit.record import Record, Result
 
 _RUN_OPTIONS = (
     click.argument("names", metavar="RUN...", nargs=-1, required=True),
@@ -117,10 +117,10 @@ def caption(folder: Path, images: tuple[Path, ...], study: bool, as_json: bool) 
     """
     import msgspec
 
-    from evaluator.caption_files import one_line
-    from evaluator.ids import bare_id, image_files
+    from evaluator.formats.caption_files import one_line
+    from evaluator.formats.ids import bare_id, image_files
+    from evaluator.results.record import read_result
     from submission_kit.pipeline import captioning
-    from submission_kit.record import read_result
 
     files = [file for path in images for file in (image_files(path) if path.is_dir() else [path])]
     if not files:

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from evaluator.ids import image_files
-from evaluator.text import imageclef_words
+from evaluator.formats.ids import image_files
+from evaluator.text.preprocessing import imageclef_words
 from submission_kit.datasets.dataset import Dataset, Study, collector_paused
 from submission_kit.datasets.images import load_image
 from submission_kit.datasets.inventory import take_inventory

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
 
 SIZE = 256
 SEED = 2021

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
-from evaluator.caption_files import read_captions, read_captions_or_ids
 from evaluator.editions import EDITIONS
 from evaluator.errors import InputError, first_few
-from evaluator.ids import bare_id, image_files
+from evaluator.formats.caption_files import read_captions, read_captions_or_ids
+from evaluator.formats.ids import bare_id, image_files
 from submission_kit.datasets.dataset import Dataset, Study
 from submission_kit.datasets.layout import Part, find_layout, split_named_by, unclear
 from submission_kit.store.cache import file_digest

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from evaluator.annotation import read_annotation
 from evaluator.errors import InputError
-from evaluator.ids import bare_id, image_files
+from evaluator.formats.annotation import read_annotation
+from evaluator.formats.ids import bare_id, image_files
 from submission_kit.datasets.dataset import Dataset, Study
 
 ANNOTATION, KAGGLE_REPORTS = "annotation.json", "indiana_reports.csv"

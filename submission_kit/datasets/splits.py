@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.errors import InputError
-from evaluator.text import umass_tokens
+from evaluator.text.preprocessing import umass_tokens
 from submission_kit.datasets.dataset import Dataset, SplitMode, Study
 
 MINIMUM_GROUPS = 5

@@ -10,17 +10,8 @@ from typing import Any
 import msgspec
 
 from evaluator.errors import InputError
+from evaluator.results.record import Published
 from submission_kit.datasets.dataset import SplitMode
-
-
-class Published(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A row of a paper's table, with its scores on a scale of 0 to 1."""
-
-    source: str
-    dataset: str
-    split: str
-    scores: dict[str, float]
-    text: str | None = None
 
 
 class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

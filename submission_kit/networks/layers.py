@@ -34,7 +34,7 @@ def embedding(rows: int, hidden_dim: int, initializer: Any, trainable: bool = Tr
     return layer
 
 
-class Part(keras.Layer):
+class BuiltLayer(keras.Layer):
     """A layer that makes its weights in its constructor, and has nothing left to build."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ def project(x: Tensor, matrix: Tensor) -> Tensor:
     return ops.reshape(rows, (*ops.shape(x)[:-1], output_dim))
 
 
-class Linear(Part):
+class Linear(BuiltLayer):
     """A dense layer whose kernel is `[output, input]`, which XLA multiplies faster by few rows.
 
     `kernel` and `bias` are initialisers; "plain" is PyTorch's default, and None means no bias.
@@ -68,7 +68,7 @@ class Linear(Part):
         return product if self.bias is None else product + self.bias
 
 
-class FeedForward(Part):
+class FeedForward(BuiltLayer):
     """Two linear layers around an activation and its dropout."""
 
     def __init__(
@@ -90,7 +90,7 @@ class FeedForward(Part):
         return self.outer(self.dropout(self.activation(self.inner(x)), training=training))
 
 
-class Attention(Part):
+class Attention(BuiltLayer):
     """Multi-head attention, in two halves so that keys and values can be kept.
 
     `project` turns a source `[..., S, d]` into keys and values `[..., heads, S, d / heads]`.

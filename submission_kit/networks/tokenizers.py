@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from evaluator.text import UNKNOWN
+from evaluator.text.preprocessing import UNKNOWN
 
 
 class _Tokens(msgspec.Struct, tag=True, dict=True, kw_only=True):

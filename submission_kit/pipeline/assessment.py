@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evaluator.choices import TEXT_CONVENTIONS
-from evaluator.controls import shuffled_score, verbatim_share
+from evaluator.comparison.controls import shuffled_score, verbatim_share
+from evaluator.results.record import Controls, ConventionRecord
 from evaluator.scoring import Scores, score
 from submission_kit.captioners.base import captions_of
 from submission_kit.datasets.dataset import Study
 from submission_kit.pipeline.planning import Plan
-from submission_kit.record import Controls, ConventionRecord
 
 Texts = Mapping[str, str]
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.errors import InputError
+from evaluator.results.record import Record, read_result
 from submission_kit.captioners.base import Context, Prediction
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.definitions.catalogue import Definition
 from submission_kit.definitions.graph import Node, checked_settings
 from submission_kit.pipeline.fitting import build_captioners
-from submission_kit.record import Record, read_result
+from submission_kit.store.weights import Source, Weights, resolve
 from submission_kit.vision.feature_bank import FeatureBank
-from submission_kit.vision.weights import Source, Weights, resolve
 
 StrPath = str | Path
 

@@ -14,8 +14,9 @@ from typing import Any
 from evaluator.errors import InputError
 from submission_kit.extras import require_extra
 from submission_kit.store.cache import cache_root
-from submission_kit.vision import engines
-from submission_kit.vision.embedding import (
+from submission_kit.store.weights import weights_folder
+from submission_kit.vision.runtime import engines
+from submission_kit.vision.runtime.embedding import (
     Encoders,
     Engines,
     Features,
@@ -24,7 +25,6 @@ from submission_kit.vision.embedding import (
     in_order,
     in_tasks,
 )
-from submission_kit.vision.weights import weights_folder
 
 IMAGES_PER_TASK = {"keras": 32, "openvino": 4, "trial": 4}
 # A task whose node dies is started again elsewhere, this many times at most.

@@ -9,9 +9,9 @@ from filelock import FileLock, Timeout
 
 from evaluator.editions import EDITIONS
 from evaluator.errors import InputError
+from evaluator.results.record import RECORD_FILE, Result, read_result
 from submission_kit.pipeline.planning import Plan
 from submission_kit.progress import note
-from submission_kit.record import RECORD_FILE, Result, read_result
 
 RESULTS_FOLDER = Path("out")
 LOCK_FILE = ".lock"

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import msgspec
 
-from evaluator.caption_files import write_captions
 from evaluator.editions import EDITIONS
 from evaluator.errors import InputError
+from evaluator.formats.caption_files import write_captions
+from evaluator.results.record import Result
 from submission_kit.captioners.base import Prediction
 from submission_kit.packager import Packaged, package
 from submission_kit.pipeline.assessment import Texts, references_of
 from submission_kit.pipeline.planning import Plan
-from submission_kit.record import Result
 
 DEFAULT_SUBMISSION = "submission.tsv"
 

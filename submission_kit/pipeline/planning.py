@@ -16,7 +16,7 @@ from submission_kit.definitions.graph import Graph, Node, resolve_graph
 from submission_kit.extras import require_extra
 from submission_kit.precision import require_precision
 from submission_kit.store.cache import content_key
-from submission_kit.vision.weights import Source, UnreachableWeights, Weights, resolve
+from submission_kit.store.weights import Source, UnreachableWeights, Weights, resolve
 
 DEFAULT_SEED = 0
 TRIAL_STUDIES = 6

@@ -8,16 +8,16 @@ import msgspec
 
 from evaluator import __version__
 from evaluator.choices import MAIN_SCORES
-from evaluator.controls import distinct_outputs
-from submission_kit.captioners.base import Prediction
-from submission_kit.pipeline.assessment import Assessment
-from submission_kit.pipeline.planning import Plan
-from submission_kit.record import (
+from evaluator.comparison.controls import distinct_outputs
+from evaluator.results.record import (
     DatasetRecord,
     Outputs,
     Record,
     StepRecord,
 )
+from submission_kit.captioners.base import Prediction
+from submission_kit.pipeline.assessment import Assessment
+from submission_kit.pipeline.planning import Plan
 
 LIBRARIES = ("tensorflow", "keras", "keras-hub", "openvino", "numpy", "pillow", "nltk")
 

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from evaluator.errors import InputError
+from evaluator.results.record import RECORD_FILE, Result, read_result
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
 from submission_kit.pipeline.planning import Options, Plan, make_plan
 from submission_kit.pipeline.working import filled_bank, fitted, work
-from submission_kit.record import RECORD_FILE, Result, read_result
 
 
 def run(

@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evaluator.caption_files import one_line
+from evaluator.formats.caption_files import one_line
+from evaluator.results.record import Record
 from submission_kit.captioners.base import Captioner, Context, Prediction, views_of
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.pipeline.assessment import Texts, assess
@@ -12,9 +13,8 @@ from submission_kit.pipeline.fitting import build_captioners, fit_captioners, la
 from submission_kit.pipeline.outputs import write_predictions, write_submissions
 from submission_kit.pipeline.planning import Plan
 from submission_kit.pipeline.recording import record_of
-from submission_kit.record import Record
-from submission_kit.vision.embedding import Workers
 from submission_kit.vision.feature_bank import FeatureBank
+from submission_kit.vision.runtime.embedding import Workers
 
 CONTROL_RUN = "constant"
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
-from evaluator.caption_files import read_captions
-from evaluator.comparison import Comparison, Row, compare
+from evaluator.comparison.comparing import Comparison, Row, compare
 from evaluator.errors import InputError
+from evaluator.formats.caption_files import read_captions
+from evaluator.results.record import RECORD_FILE, Result, read_result
 from evaluator.scoring import score
 from submission_kit.captioners.base import Prediction
-from submission_kit.record import RECORD_FILE, Result, read_result
 from submission_kit.report.charts import Chart, length_chart, line_chart
 
 NEIGHBOURS_SHOWN = 3

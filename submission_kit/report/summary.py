@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 
 from evaluator.choices import NOT_FOR_READING, SCORE_TITLES
+from evaluator.results.record import Record, Result
 from submission_kit.definitions.catalogue import Published
-from submission_kit.record import Record, Result
 
 TITLES = SCORE_TITLES | {"next_word_accuracy": "Next word"}
 TRIAL = "A trial, with random weights and a few studies: it shows that the run works, no more."

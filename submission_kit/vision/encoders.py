@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from evaluator.errors import InputError
-from submission_kit.vision.weights import HubFile, KerasFile, LocalFile, Source
+from submission_kit.store.weights import HubFile, KerasFile, LocalFile, Source
 
 Scaling = Literal["torch", "tf", "caffe", "built-in"]
 Resize = Literal["nearest", "bilinear", "bicubic"]

@@ -11,9 +11,9 @@ import numpy as np
 from submission_kit.progress import note, progress
 from submission_kit.store.cache import content_key, free_space, require_space, section
 from submission_kit.store.features import FeatureShards
-from submission_kit.vision.embedding import Encoders, Features, Job, Threads, Workers
+from submission_kit.store.weights import Source, Weights, resolve
 from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
-from submission_kit.vision.weights import Source, Weights, resolve
+from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
 
 # Raise this when a change to decoding, resizing or scaling alters features.
 PIXELS_VERSION = 1

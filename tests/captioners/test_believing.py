@@ -9,11 +9,11 @@ import pytest
 import submission_kit
 from evaluator import read_captions
 from evaluator.choices import NOT_FOR_READING
-from submission_kit.captioners import believing, neighbourhood
-from submission_kit.captioners.believing import Known
-from submission_kit.captioners.neighbourhood import Neighbourhood, fit_smoother, held_out_blends
+from submission_kit.captioners.mbr import believing, neighbourhood
+from submission_kit.captioners.mbr.believing import Known
+from submission_kit.captioners.mbr.neighbourhood import Neighbourhood, fit_smoother, held_out_blends
+from submission_kit.captioners.mbr.word_list import ListWriter, Tuning
 from submission_kit.captioners.sentences import split_sentences
-from submission_kit.captioners.word_list import ListWriter, Tuning
 from submission_kit.nearest import normalised
 
 

@@ -8,10 +8,10 @@ from hypothesis.extra.numpy import arrays
 
 from submission_kit import nearest as search
 from submission_kit.captioners.base import Labelled, Prediction
-from submission_kit.captioners.neighbours import Neighbours, NeighbourSettings
+from submission_kit.captioners.ensembles.vote import Vote, VoteSettings
+from submission_kit.captioners.retrieval.neighbours import Neighbours, NeighbourSettings
 from submission_kit.captioners.sentences import frequent_sentences, split_sentences, summary
 from submission_kit.captioners.stems import commonest_words, unstemmed
-from submission_kit.captioners.vote import Vote, VoteSettings
 from submission_kit.datasets.dataset import Study
 
 VECTORS = arrays(np.float32, st.tuples(st.integers(1, 12), st.just(3)), elements=st.integers(-2, 2))

@@ -2,8 +2,8 @@ import pytest
 
 import submission_kit
 from evaluator import InputError, score
-from evaluator.caption_files import read_captions
-from submission_kit.captioners.tagger import above, best_threshold
+from evaluator.formats.caption_files import read_captions
+from submission_kit.concepts.tagger import above, best_threshold
 from submission_kit.datasets.dataset import Study
 
 FROZEN = {"fine_tune_cnn": False, "epochs": 3}

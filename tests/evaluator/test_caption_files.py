@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evaluator import InputError, files
-from evaluator.annotation import Report, read_annotation
-from evaluator.caption_files import (
+from evaluator.formats.annotation import Report, read_annotation
+from evaluator.formats.caption_files import (
     LONGEST_CAPTION,
     one_line,
     read_captions,
@@ -16,7 +16,7 @@ from evaluator.caption_files import (
     read_ids,
     write_captions,
 )
-from evaluator.ids import bare_id
+from evaluator.formats.ids import bare_id
 
 CLEAN = {"007": "Left cyst, 3 cm", "7": "NA", "c": ""}
 ANNOTATION = {

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from evaluator import InputError, compare, score
-from evaluator.caption_files import write_captions
-from evaluator.comparison import compare_predictions
-from evaluator.controls import distinct_outputs, shuffled_score
+from evaluator.comparison.comparing import compare_predictions
+from evaluator.comparison.controls import distinct_outputs, shuffled_score
+from evaluator.comparison.rendering import render
+from evaluator.comparison.significance import holm, intervals, paired_p_values
+from evaluator.formats.caption_files import write_captions
 from evaluator.metrics.measure import mean_of
-from evaluator.rendering import render
-from evaluator.significance import holm, intervals, paired_p_values
 
 TRUTH = {f"image{number}": f"left{number} lung{number} mass{number} seen" for number in range(30)}
 HALF_RIGHT = {image: text if image < "image22" else "rib" for image, text in TRUTH.items()}

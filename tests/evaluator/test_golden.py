@@ -7,7 +7,13 @@ import pytest
 
 from evaluator import InputError, score, validate
 from evaluator.metrics.meteor import meteor
-from evaluator.text import imageclef_tokens, r2gen_text, rouge_text, stem, visualgpt_text
+from evaluator.text.preprocessing import (
+    imageclef_tokens,
+    r2gen_text,
+    rouge_text,
+    stem,
+    visualgpt_text,
+)
 
 COCO_KEYS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider_d")
 CLEANERS = {"none": str, "visualgpt": visualgpt_text, "r2gen": r2gen_text}

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from evaluator import InputError, __version__, score
 from evaluator.metrics import cider, meteor, ngrams
+from evaluator.metrics.pairwise import constant_scores, pairwise_scores
 from evaluator.metrics.rouge_l import longest_common_subsequence
-from evaluator.pairwise import constant_scores, pairwise_scores
-from evaluator.text import r2gen_vocabulary
+from evaluator.text.preprocessing import r2gen_vocabulary
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 words = st.lists(st.sampled_from(["left", "lung", "lungs", "the", "3", "."]), max_size=9)

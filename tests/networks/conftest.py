@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from safetensors.numpy import load_file
 
-from submission_kit.networks.gpt import GPT
-from submission_kit.networks.m2t import M2T
-from submission_kit.networks.originals import load_original
-from submission_kit.networks.r2gen import R2Gen
-from submission_kit.networks.visualgpt import VisualGPT
+from submission_kit.networks.conversion import load_original
+from submission_kit.networks.models.gpt import GPT
+from submission_kit.networks.models.m2t import M2T
+from submission_kit.networks.models.r2gen import R2Gen
+from submission_kit.networks.models.visualgpt import VisualGPT
 
 FIXTURES = Path(os.environ.get("SUBMISSION_KIT_FIXTURES") or Path(__file__).parents[1] / "fixtures")
 NETWORKS = {"r2gen": R2Gen, "m2": M2T, "visualgpt": VisualGPT, "gpt_neo": GPT}

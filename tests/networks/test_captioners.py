@@ -12,9 +12,9 @@ from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, Labelled, Prediction
-from submission_kit.captioners.looking import first_views, pixels
-from submission_kit.captioners.transformer import Transformer
-from submission_kit.captioners.when_unsure import WhenUnsure, WhenUnsureSettings
+from submission_kit.captioners.ensembles.when_unsure import WhenUnsure, WhenUnsureSettings
+from submission_kit.captioners.neural.image_input import first_views, pixels
+from submission_kit.captioners.neural.transformer import Transformer
 from submission_kit.datasets.dataset import Study
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.networks.saving import load_network, save_network
@@ -22,9 +22,9 @@ from submission_kit.networks.tokenizers import text_of
 from submission_kit.pipeline.captioning import caption
 from submission_kit.pipeline.fitting import build_captioners
 from submission_kit.pipeline.running import run
+from submission_kit.store.weights import UnreachableWeights, resolve
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import random_crop_and_mirror
-from submission_kit.vision.weights import UnreachableWeights, resolve
 
 
 def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, tmp_path):

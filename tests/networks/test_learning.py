@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from evaluator import read_captions
-from evaluator.controls import shuffled_score
+from evaluator.comparison.controls import shuffled_score
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from submission_kit.networks.decoder import building
-from submission_kit.networks.from_pixels import FromPixels
-from submission_kit.networks.m2t import M2T
-from submission_kit.networks.objectives import cross_entropy, self_critical
-from submission_kit.networks.optimisers import adam
-from submission_kit.networks.regimen import Regimen
+from submission_kit.networks.generation import CaptionGenerator
+from submission_kit.networks.models.from_pixels import FromPixels
+from submission_kit.networks.models.m2t import M2T
 from submission_kit.networks.tokenizers import Words
-from submission_kit.networks.training import train
-from submission_kit.networks.writer import Writer
-from submission_kit.vision.resnet import build_resnet
+from submission_kit.networks.training.config import TrainingConfig
+from submission_kit.networks.training.loop import train
+from submission_kit.networks.training.objectives import cross_entropy, self_critical
+from submission_kit.networks.training.optimisers import adam
+from submission_kit.vision.backbones.resnet import build_resnet
 
 pytestmark = pytest.mark.slow
 REPORTS = ["clear lungs", "large heart"]
@@ -26,13 +26,13 @@ def writer_of(network, inputs):
     def look(studies, generator):
         return inputs[[STUDIES.index(views) for views in studies]]
 
-    return Writer(network, WORDS, look, width=6, steps=3, rule="frozen")
+    return CaptionGenerator(network, WORDS, look, width=6, steps=3, rule="frozen")
 
 
 def fit(writer, task, folder):
     network = writer.network
     updates = [adam(network.trainable_variables, 3e-3)]
-    train(network, task, updates, Regimen(2, 150, 2, 0), folder=folder, identity=0)
+    train(network, task, updates, TrainingConfig(2, 150, 2, 0), folder=folder, identity=0)
     return [text for text, _ in writer.write(STUDIES)]
 
 

@@ -6,11 +6,11 @@ import tensorflow as tf
 from keras import ops
 from safetensors.numpy import load_file
 
-from submission_kit.networks.from_pixels import FromPixels
-from submission_kit.networks.originals import links, load_original, r2gen_resnet
-from submission_kit.networks.pth import read_pth
-from submission_kit.networks.r2gen import R2Gen
+from submission_kit.networks.conversion import links, load_original, r2gen_resnet
+from submission_kit.networks.models.from_pixels import FromPixels
+from submission_kit.networks.models.r2gen import R2Gen
 from submission_kit.networks.search import BeamSearch
+from submission_kit.store.pth import read_pth
 
 RULES = {"r2gen": "archive", "m2": "frozen", "visualgpt": "frozen"}
 each_captioner = pytest.mark.parametrize("name", RULES)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from evaluator.errors import InputError
-from submission_kit.networks import pth
-from submission_kit.networks.originals import load_original, r2gen_resnet
-from submission_kit.networks.pth import read_pth
-from submission_kit.networks.r2gen import R2Gen
+from submission_kit.networks.conversion import load_original, r2gen_resnet
+from submission_kit.networks.models.r2gen import R2Gen
+from submission_kit.store import pth
+from submission_kit.store.pth import read_pth
 
 
 def checkpoint(path, offset, shape, strides, extra=None):

@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import submission_kit
-from evaluator.caption_files import read_captions
-from evaluator.text import imageclef_tokens, umass_tokens
-from submission_kit.captioners.recurrent import LOOSE_SPACE
-from submission_kit.networks.attention_gru import AttentionGRU
+from evaluator.formats.caption_files import read_captions
+from evaluator.text.preprocessing import imageclef_tokens, umass_tokens
+from submission_kit.captioners.neural.recurrent import LOOSE_SPACE
 from submission_kit.networks.decoder import building
-from submission_kit.networks.merge_lstm import MergeLSTM
+from submission_kit.networks.models.attention_gru import AttentionGRU
+from submission_kit.networks.models.merge_lstm import MergeLSTM
+from submission_kit.networks.models.show_and_tell import ShowAndTell
+from submission_kit.networks.models.show_attend_tell import ShowAttendTell
 from submission_kit.networks.saving import load_network
 from submission_kit.networks.search import BeamSearch
-from submission_kit.networks.show_and_tell import ShowAndTell
-from submission_kit.networks.show_attend_tell import ShowAttendTell
+from submission_kit.vision.backbones.building import build_backbone, freeze_all_but
+from submission_kit.vision.backbones.resnet import build_resnet
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import random_crop, resized
-from submission_kit.vision.models import build_backbone, freeze_all_but
-from submission_kit.vision.resnet import build_resnet
 
 FEATURES = np.random.default_rng(0).normal(size=(2, 5, 6)).astype(np.float32)
 SMALL = {

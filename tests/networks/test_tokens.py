@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from evaluator.metrics.cider import cider_d
-from evaluator.text import r2gen_text, r2gen_vocabulary
-from submission_kit.networks.language_modelling import pack
-from submission_kit.networks.objectives import advantages
+from evaluator.text.preprocessing import r2gen_text, r2gen_vocabulary
 from submission_kit.networks.tokenizers import BytePairs, Words, text_of
+from submission_kit.networks.training.language_modelling import pack
+from submission_kit.networks.training.objectives import advantages
 
 
 def test_parity_of_r2gens_ids(original):

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from evaluator.errors import InputError
-from submission_kit.networks import training
 from submission_kit.networks.decoder import building
 from submission_kit.networks.layers import Linear
-from submission_kit.networks.optimisers import WarmUp, adam, amsgrad
-from submission_kit.networks.r2gen import R2Gen
-from submission_kit.networks.regimen import Regimen
-from submission_kit.networks.step import training_step
-from submission_kit.networks.training import Task, train
+from submission_kit.networks.models.r2gen import R2Gen
+from submission_kit.networks.training import loop as training
+from submission_kit.networks.training.config import TrainingConfig
+from submission_kit.networks.training.loop import Task, train
+from submission_kit.networks.training.optimisers import WarmUp, adam, amsgrad
+from submission_kit.networks.training.step import training_step
 
 INPUTS = np.random.default_rng(0).normal(size=(10, 4)).astype(np.float32)
 
@@ -45,7 +45,7 @@ def fit(folder, *, dropout=0.2, batch_size=4, kill_at=None, scores=None, rate=0.
         return {"dev_score": score}
 
     beat = options.pop("score_to_beat", None)
-    regimen = Regimen(len(INPUTS), 4, batch_size, seed=1, **options)
+    regimen = TrainingConfig(len(INPUTS), 4, batch_size, seed=1, **options)
     updates = [adam(network.trainable_variables, rate)]
     common = {"folder": folder, "identity": rate, "validate": validate, "score_to_beat": beat}
     history = train(network, Task(objective, load), updates, regimen, **common)
@@ -97,7 +97,7 @@ def test_a_plateau_lowers_the_rate_also_across_a_kill(tmp_path, checkpoint_every
 
 def test_bucketed_batches_hold_each_example_once_and_few_mix_lengths():
     buckets = np.random.default_rng(0).choice([16, 32, 64], 100)
-    batches = Regimen(100, 1, 8, seed=0).batches(1, buckets)
+    batches = TrainingConfig(100, 1, 8, seed=0).batches(1, buckets)
     assert sorted(np.concatenate(batches)) == list(range(100))
     assert sum(len(set(buckets[batch])) > 1 for batch in batches) <= 2
     firsts = [buckets[batch[0]] for batch in batches]
@@ -142,9 +142,9 @@ def test_two_devices_train_as_one_does():
     script = """
         import keras, numpy as np, tensorflow as tf
         from submission_kit.networks.decoder import building
-        from submission_kit.networks.gpt import GPT
-        from submission_kit.networks.optimisers import adam
-        from submission_kit.networks.step import training_step
+        from submission_kit.networks.models.gpt import GPT
+        from submission_kit.networks.training.optimisers import adam
+        from submission_kit.networks.training.step import training_step
 
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from evaluator import read_captions
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
+from evaluator.results.record import read_result
 from submission_kit.datasets.images import load_image
 from submission_kit.definitions.graph import resolve_graph
-from submission_kit.record import read_result
+from submission_kit.store.weights import resolve
 from submission_kit.vision.encoders import FeatureSpec
-from submission_kit.vision.engines import openvino_engines
 from submission_kit.vision.framing import resized
-from submission_kit.vision.weights import resolve
+from submission_kit.vision.runtime.engines import openvino_engines
 
 WATCHED_MAIN = """
 import sys
@@ -35,7 +35,7 @@ def watched(*words):
 
 
 def test_all_five_members_run_from_local_files(demo_copy, tmp_path, monkeypatch):
-    from submission_kit.vision.models import build_encoder
+    from submission_kit.vision.backbones.building import build_encoder
 
     monkeypatch.delenv("CI", raising=False)  # OpenVINO's telemetry holds back where this is set.
     for split in ("train", "val", "test"):

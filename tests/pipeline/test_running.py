@@ -10,13 +10,14 @@ from PIL import Image
 
 import submission_kit
 from evaluator import read_captions, score
-from evaluator.caption_files import write_captions
+from evaluator.formats.caption_files import write_captions
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.pipeline import planning
 from submission_kit.store.cache import section_size
-from submission_kit.vision import embedding, feature_bank
+from submission_kit.vision import feature_bank
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
+from submission_kit.vision.runtime import embedding
 
 pytestmark = pytest.mark.usefixtures("cheap_encoders")
 VOTE = ("cp19", "--skip-unreachable", "--set", "fallback=constant")

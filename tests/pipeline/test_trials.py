@@ -1,7 +1,7 @@
 import pytest
 
 import submission_kit
-from evaluator.caption_files import read_captions
+from evaluator.formats.caption_files import read_captions
 from submission_kit.definitions.catalogue import shipped
 
 

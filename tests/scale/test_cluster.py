@@ -10,16 +10,16 @@ import submission_kit
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.pipeline.cluster import Cluster
 from submission_kit.store.cache import clear, section
+from submission_kit.store.weights import resolve
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
-from submission_kit.vision.weights import resolve
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def spec(tmp_path_factory):
-    from submission_kit.vision.models import build_backbone
+    from submission_kit.vision.backbones.building import build_backbone
 
     file = tmp_path_factory.mktemp("weights") / "random.weights.h5"
     build_backbone("TorchResNet50", None).save_weights(file)

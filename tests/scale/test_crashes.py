@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from submission_kit.record import read_result
+from evaluator.results.record import read_result
 
 pytestmark = pytest.mark.slow
 

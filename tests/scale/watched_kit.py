@@ -12,7 +12,7 @@ import numpy as np
 
 from submission_kit.cli import main
 from submission_kit.pipeline import working
-from submission_kit.vision import engines
+from submission_kit.vision.runtime import engines
 
 SECONDS_PER_IMAGE = float(os.environ.get("SECONDS_PER_IMAGE", 0))
 DIARY = os.open(os.environ.get("DIARY", os.devnull), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -36,7 +36,7 @@ def engine(spec):
 
 
 def watch_training(interval):
-    from submission_kit.networks import training
+    from submission_kit.networks.training import loop as training
 
     count_step = training._count_step
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from evaluator.errors import InputError
+from submission_kit.vision.backbones.building import build_backbone, build_encoder, scale_pixels
 from submission_kit.vision.encoders import ENCODERS
-from submission_kit.vision.models import build_backbone, build_encoder, scale_pixels
 
 PIXELS = np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype("float32")
 FAMILIES = {
@@ -58,9 +58,9 @@ def test_a_file_of_other_weights_is_refused(tmp_path):
     [pytest.param(n, marks=() if n == "EfficientNetB0" else pytest.mark.slow) for n in ENCODERS],
 )
 def test_every_encoder_exports_and_equals_keras(tmp_path, name):
-    from submission_kit.vision.embedding import Encoders
+    from submission_kit.store.weights import resolve
     from submission_kit.vision.encoders import FeatureSpec
-    from submission_kit.vision.weights import resolve
+    from submission_kit.vision.runtime.embedding import Encoders
 
     encoder, file = ENCODERS[name], tmp_path / "random.weights.h5"
     build_backbone(name, None).save_weights(file)

@@ -8,10 +8,10 @@ import pytest
 
 from submission_kit.datasets.demo import scans
 from submission_kit.nearest import normalised
-from submission_kit.vision.embedding import Encoders
+from submission_kit.store.weights import UnreachableWeights, resolve
 from submission_kit.vision.encoders import ENCODERS, FeatureSpec
 from submission_kit.vision.framing import resized
-from submission_kit.vision.weights import UnreachableWeights, resolve
+from submission_kit.vision.runtime.embedding import Encoders
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "golden/pretrained.json").read_text())
 pytestmark = pytest.mark.download

@@ -1,0 +1,1 @@
+"""Several systems on the same references: intervals, paired tests, controls and tables."""

@@ -1,0 +1,1 @@
+"""What the campaigns and papers do to a text before they score it."""

@@ -1,0 +1,1 @@
+"""Methods that choose among the captions of other runs."""

@@ -1,0 +1,1 @@
+"""Methods that answer with the caption of a similar labelled image."""

@@ -1,0 +1,1 @@
+"""Concept detection, and the captioners that are built on it."""

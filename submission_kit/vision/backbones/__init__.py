@@ -1,0 +1,1 @@
+"""Image encoders as Keras models, and the loading of their published weights."""

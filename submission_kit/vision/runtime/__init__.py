@@ -1,0 +1,1 @@
+"""Running an image encoder quickly, on a CPU or a GPU."""

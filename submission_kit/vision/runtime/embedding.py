@@ -1,0 +1,107 @@
+"""Image files to features, in tasks that threads or a cluster's nodes carry out alike."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from submission_kit.datasets.images import load_image
+from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.framing import resized
+from submission_kit.vision.runtime import engines
+from submission_kit.vision.runtime.export import Request
+
+Features = dict[FeatureSpec, dict[str, np.ndarray]]
+Engines = Mapping[FeatureSpec, engines.Engine]
+
+
+class Job(NamedTuple):
+    """An image, and the features that are wanted of it."""
+
+    digest: str
+    path: Path
+    specs: tuple[FeatureSpec, ...]
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """All that a process must know to load some encoders."""
+
+    requests: tuple[Request, ...]
+    engine: str
+    precision: str
+
+    def load(self, threads: int) -> Engines:
+        specs = [spec for spec, _ in self.requests]
+        if self.engine == "trial":
+            loaded = list(map(engines.trial_engine, specs))
+        elif self.engine == "keras":
+            loaded = engines.keras_engines(self.requests, self.precision)
+        else:
+            loaded = engines.openvino_engines(self.requests, self.precision, threads)
+        return dict(zip(specs, loaded, strict=True))
+
+
+class Workers(Protocol):
+    """Where embedding happens."""
+
+    def choose_engine(self, precision: str) -> str: ...
+
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+        """Yield the features of a few images at a time."""
+
+
+class Threads:
+    """This machine. With `keep`, the encoders stay loaded for the next call."""
+
+    def __init__(self, keep: bool = False) -> None:
+        self.keep = keep
+        self._loaded: dict[Encoders, Engines] = {}
+
+    def choose_engine(self, precision: str) -> str:
+        return engines.choose_engine(precision, engines.has_gpu)
+
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+        loaded = self._loaded.get(encoders) or encoders.load(engines.cores())
+        if self.keep:
+            self._loaded[encoders] = loaded
+        # One thread more than the engine has streams, so that decoding overlaps with it.
+        threads = engines.cores() + 1
+        tasks = in_tasks(jobs, 32 if encoders.engine == "keras" else 2)
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from in_order(lambda task: pool.submit(embed, loaded, task), tasks, 2 * threads)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def embed(loaded: Engines, jobs: Sequence[Job]) -> Features:
+    """Each image is decoded once, for all the encoders."""
+    images = {job: load_image(job.path) for job in jobs}
+    features = {}
+    for spec, run in loaded.items():
+        if wanted := [job for job in jobs if spec in job.specs]:
+            rows = run(np.stack([resized(images[job], spec) for job in wanted]))
+            features[spec] = {job.digest: row for job, row in zip(wanted, rows, strict=True)}
+    return features
+
+
+def in_tasks(jobs: Sequence[Job], size: int) -> Iterable[Sequence[Job]]:
+    return (jobs[start : start + size] for start in range(0, len(jobs), size))
+
+
+def in_order(
+    submit: Callable[[Sequence[Job]], Future[Features]], tasks: Iterable[Sequence[Job]], ahead: int
+) -> Generator[Features, None, None]:
+    """The tasks' results, with a bounded number under way."""
+    running: deque[Future[Features]] = deque()
+    for task in tasks:
+        running.append(submit(task))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
