@@ -16,7 +16,7 @@ from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
 
 # Raise this when a change to decoding, resizing or scaling alters features.
-PIXELS_VERSION = 1
+PIXELS_VERSION = 2
 SECONDS_BETWEEN_SHARDS = 3
 # Patch grids leave the rest of the free space to checkpoints and results.
 SHARE_OF_DISK_FOR_PATCHES = 0.8
