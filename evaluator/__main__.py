@@ -1,3 +1,3 @@
-from evaluator.cli import main
+from evaluator.cli.main import main
 
 main(prog_name="python -m evaluator")

@@ -3,7 +3,10 @@
 import click
 
 from evaluator import __version__
-from evaluator.cli import Commands, compare, score, validate
+from evaluator.cli.common import Commands
+from evaluator.cli.compare import compare
+from evaluator.cli.score import score
+from evaluator.cli.validate import validate
 from submission_kit.cli.cache import cache
 from submission_kit.cli.data import check, export
 from submission_kit.cli.definitions import runs, show

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli import PATH, YEAR, ids_option, split_option, task_option
+from evaluator.cli.common import PATH, YEAR, ids_option, split_option, task_option
 
 
 @click.command()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli import PATH
+from evaluator.cli.common import PATH
 
 
 @click.command()

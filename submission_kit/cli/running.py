@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from evaluator.choices import NOT_FOR_READING
-from evaluator.cli import PATH, YEAR, echo_notes
+from evaluator.cli.common import PATH, YEAR, echo_notes
 from evaluator.errors import InputError
 from submission_kit.cli.definitions import set_option
 from submission_kit.datasets.dataset import SplitMode

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from evaluator.cli import main
+from evaluator.cli.main import main
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 
