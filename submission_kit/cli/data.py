@@ -1,14 +1,45 @@
 """Commands about a data set itself."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+IMAGE_KINDS = click.Choice(["real", "synthetic", "both"], case_sensitive=False)
+
+
+def dataset_options(command: Command) -> Command:
+    """Add the options that `open_dataset` takes under the same names."""
+    options = (
+        click.option(
+            "--train-on",
+            type=IMAGE_KINDS,
+            help="Which of a download's labelled images to learn from.  [default: real]",
+        ),
+        click.option(
+            "--test-on",
+            type=IMAGE_KINDS,
+            help="Which of a download's test sets to predict.  [default: real]",
+        ),
+        click.option(
+            "--edition",
+            type=int,
+            metavar="YEAR",
+            help="The ImageCLEF year, where the ids do not give it.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @click.command()
 @click.argument("data", metavar="PATH")
 @click.option("--json", "as_json", is_flag=True, help="With every list in full.")
-def check(data: str, as_json: bool) -> None:
+@dataset_options
+def check(data: str, as_json: bool, **choices: Any) -> None:
     """Audit a data set. The exit status is 1 if images are missing or unreadable.
 
     \b
@@ -21,7 +52,7 @@ def check(data: str, as_json: bool) -> None:
     from submission_kit.datasets.opening import open_dataset
     from submission_kit.report.findings import describe_audit
 
-    found = audit(open_dataset(data))
+    found = audit(open_dataset(data, **choices))
     click.echo(
         msgspec.json.format(msgspec.json.encode(found)) if as_json else describe_audit(found)
     )
@@ -32,7 +63,8 @@ def check(data: str, as_json: bool) -> None:
 @click.command()
 @click.argument("data")
 @click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="A new folder.")
-def export(data: str, out: Path) -> None:
+@dataset_options
+def export(data: str, out: Path, **choices: Any) -> None:
     """Write a data set's captions in COCO's format, a file per set.
 
     \b
@@ -42,5 +74,5 @@ def export(data: str, out: Path) -> None:
     from submission_kit.datasets.coco import export_coco
     from submission_kit.datasets.opening import open_dataset
 
-    for path in export_coco(open_dataset(data), out):
+    for path in export_coco(open_dataset(data, **choices), out):
         click.echo(path)

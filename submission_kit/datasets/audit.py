@@ -69,7 +69,7 @@ def audit(dataset: Dataset) -> Audit:
         dataset=dataset.name,
         sizes={name: len(studies) for name, studies in sets.items()},
         notes=dataset.notes,
-        unreadable=inventory.unreadable,
+        unreadable=[f"{path}: {cause}" for path, cause in inventory.unreadable.items()],
         missing=list(map(str, inventory.missing)),
         unused=sorted(map(str, set(image_files(dataset.root)) - set(images))),
         empty_captions=[

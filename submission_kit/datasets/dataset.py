@@ -1,13 +1,17 @@
 """The unit of data, and a collection of them."""
 
 import gc
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from evaluator.errors import first_few
+
 SplitMode = Literal["image", "case", "given", "overfit"]
+ImageKind = Literal["real", "synthetic", "both"]
 
 Views = tuple[Path, ...]
 """The images of one study. This is all that a captioner learns about a study to caption."""
@@ -15,11 +19,18 @@ Views = tuple[Path, ...]
 
 @dataclass(frozen=True, slots=True)
 class Study:
+    """One or more images and their labels.
+
+    `concepts` is None where no file has a row for the study, and empty where its row is.
+    `manual_concepts` are those that the organisers assigned by hand, and score separately.
+    """
+
     id: str
     images: Views
     caption: str | None = None
     concepts: tuple[str, ...] | None = None
     case: str | None = None
+    manual_concepts: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,11 @@ class Dataset:
         edition: the ImageCLEF year whose submission file a run should write.
         published_as: its name in the papers, if it is the very set that they scored.
         notes: what a reader of results should know, such as studies left out and why.
+        files: the file or folder that served each purpose, such as `train captions`.
+        ignored: each file or folder that might have held data and was not used, with the reason.
+            Paths here and in `files` are relative to `root`.
+        test_order: where the order of the test ids came from.
+        concept_names: the name of each concept, where the data set gives it.
     """
 
     name: str
@@ -43,6 +59,10 @@ class Dataset:
     edition: int | None = None
     published_as: str | None = None
     notes: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    test_order: str | None = None
+    concept_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def usual_split(self) -> SplitMode:
@@ -52,6 +72,19 @@ class Dataset:
     @property
     def studies(self) -> tuple[Study, ...]:
         return self.train + self.val + self.test
+
+    def describe_files(self) -> list[str]:
+        """Lines that say what was read, in which order the test ids are, and what was left."""
+        purposes = defaultdict(list)
+        for purpose, path in self.files.items():
+            purposes[path].append(purpose)
+        lines = [f"Read {path}: {', '.join(served)}" for path, served in purposes.items()]
+        if self.test_order:
+            lines.append(f"Order of test ids: {self.test_order}")
+        paths = defaultdict(list)
+        for path, reason in self.ignored.items():
+            paths[reason].append(path)
+        return lines + [f"Ignored {first_few(left)}: {reason}" for reason, left in paths.items()]
 
 
 @contextmanager

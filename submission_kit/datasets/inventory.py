@@ -14,12 +14,15 @@ PROBLEMS_LISTED = 50
 
 @dataclass(frozen=True)
 class Inventory:
+    """Each image is in one of three places. An `unreadable` one has the cause, without its path."""
+
     digests: dict[Path, str]
     missing: list[Path]
-    unreadable: list[str]
+    unreadable: dict[Path, str]
 
     def require_all(self) -> None:
-        problems = self.unreadable + [f"{path}: not found" for path in self.missing]
+        causes = self.unreadable | dict.fromkeys(self.missing, "not found")
+        problems = [f"{path}: {cause}" for path, cause in causes.items()]
         if problems:
             lines = problems[:PROBLEMS_LISTED]
             if len(problems) > len(lines):
@@ -42,7 +45,7 @@ def take_inventory(paths: Iterable[Path], root: Path | None = None) -> Inventory
     return Inventory(
         digests={path: fact for path, fact in facts.items() if fact[0] != UNREADABLE},
         missing=[path for path, found in exists.items() if not found],
-        unreadable=[fact[1:] for fact in facts.values() if fact[0] == UNREADABLE],
+        unreadable={path: fact[1:] for path, fact in facts.items() if fact[0] == UNREADABLE},
     )
 
 
@@ -52,5 +55,5 @@ def _examine(path: Path) -> str:
     try:
         load_image(path, quick=True)
     except InputError as error:
-        return f"{UNREADABLE}{error}"
+        return UNREADABLE + str(error).removeprefix(f"{path}: ")
     return file_digest(path)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evaluator.errors import InputError
-from submission_kit.datasets.dataset import Dataset, collector_paused
+from submission_kit.datasets.dataset import Dataset, ImageKind, collector_paused
 from submission_kit.datasets.imageclef import read_imageclef
 from submission_kit.datasets.iu_xray import find_reports, read_iu_xray
 from submission_kit.datasets.layout import LAYOUT_FILE
@@ -16,8 +16,18 @@ SYNTHETIC = "The demo is synthetic: its scores say nothing about real images."
 
 
 @collector_paused()
-def open_dataset(source: str | Path) -> Dataset:
-    """Open a folder, an IU X-Ray file of reports, `demo` or `demo-two-view`."""
+def open_dataset(
+    source: str | Path,
+    *,
+    train_on: ImageKind | None = None,
+    test_on: ImageKind | None = None,
+    edition: int | None = None,
+) -> Dataset:
+    """Open a folder, an IU X-Ray file of reports, `demo` or `demo-two-view`.
+
+    `train_on` and `test_on` choose among a download's real and synthetic sets.
+    `edition` is the ImageCLEF year, for a download whose ids do not give it.
+    """
     if isinstance(source, str) and source in DEMOS:
         return replace(open_dataset(_demo_folder(source)), name=source, notes=(SYNTHETIC,))
     path = Path(source).expanduser().resolve()
