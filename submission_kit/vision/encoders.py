@@ -46,10 +46,12 @@ ENCODERS = {
     # Table 3.3 of the thesis, under their names in `keras.applications`.
     "DenseNet121": Encoder(
         224, 7, 1024, "torch", _keras("densenet/densenet121", "30ee3e1110167f948a6b9946edeeb738"),
-        HubFile("timm/densenet121.tv_in1k", "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b")),
+        HubFile("timm/densenet121.tv_in1k", "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
+                sha256="c894c6d9caa317a8ca1942986dee7a16a86c77734a4d691d2abe05389cfef358")),
     "DenseNet201": Encoder(
         224, 7, 1920, "torch", _keras("densenet/densenet201", "c13680b51ded0fb44dff2d8f86ac8bb1"),
-        HubFile("timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9")),
+        HubFile("timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9",
+                sha256="0f5db56213cd09ba5b4c53ddcdab0ae1c9a11bbd8fc07f0da71b0c099b2fd971")),
     "ResNet50": Encoder(
         224, 7, 2048, "caffe", _keras("resnet/resnet50", "4d473c1dd8becc155b73f8504c6f6626")),
     "ResNet152V2": Encoder(
@@ -60,7 +62,8 @@ ENCODERS = {
     "InceptionResNetV2": Encoder(
         299, 8, 1536, "tf",
         _keras("inception_resnet_v2/inception_resnet_v2", "d19885ff4a710c122648d3b5c3b684e4"),
-        HubFile("timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced")),
+        HubFile("timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced",
+                sha256="dbea26b13a5fc8351919fed6a94222c0577ce324b2765fd081a798f837ca9d72")),
     "Xception": Encoder(
         299, 10, 2048, "tf", _keras("xception/xception", "b0042744bf5b25fce3cb969f33bebb97")),
     "NASNetLarge": Encoder(
@@ -84,10 +87,12 @@ ENCODERS = {
         224, 7, 2048, "torch", hub=HubFile("timm/resnet101.tv_in1k", "main")),
     "TorchResNet50": Encoder(
         224, 7, 2048, "torch",
-        hub=HubFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")),
+        hub=HubFile("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef",
+                    sha256="773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb")),
     "DINOv2": Encoder(
         224, 1, 768, "torch",
-        hub=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")),
+        hub=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+                    sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1")),
 }
 # fmt: on
 

@@ -4,7 +4,9 @@ import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from submission_kit.store.features import FeatureShards
 from submission_kit.store.weights import Source, Weights, resolve
 from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
+
+if TYPE_CHECKING:
+    import keras
 
 # Raise this when a change to decoding, resizing or scaling alters features.
 PIXELS_VERSION = 2
@@ -41,10 +46,21 @@ class FeatureBank:
         self.weights = dict(weights or {})
         self.precision = precision
         self.workers = workers or Threads()
-        self.engine = "trial" if weights is None else self.workers.choose_engine(precision)
+        if weights is None:
+            self.engine = "trial"
         self.embedded = 0
         self._shards: dict[FeatureSpec, FeatureShards] = {}
         self._streams: dict[FeatureSpec, Threads] = {}
+
+    @cached_property
+    def engine(self) -> str:
+        return self.workers.choose_engine(self.precision)
+
+    def backbone(self, spec: FeatureSpec) -> "keras.Model":
+        """A new copy of the encoder to fine-tune: scaled pixels in, the last feature map out."""
+        from submission_kit.vision.backbones.building import build_backbone
+
+        return build_backbone(spec.encoder, self._weights_of(spec).path)
 
     def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
         grid, width = spec.architecture.grid, spec.architecture.width
