@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from evaluator.user_code import load_class
+
 if TYPE_CHECKING:
     from submission_kit.captioners.base import Captioner
 
@@ -26,6 +28,8 @@ METHODS = {
 
 
 def captioner_type(method: str) -> "type[Captioner]":
+    if method not in METHODS:
+        return load_class(method, object)
     module, name = METHODS[method].split(":")
     return getattr(
         import_module(module if "submission_kit" in module else f"{__name__}.{module}"), name

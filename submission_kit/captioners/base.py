@@ -1,20 +1,19 @@
 """The protocol between the pipeline and a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
 from evaluator.files import atomic_path
+from evaluator.metrics.base import Metric
 from evaluator.scoring import score
+from evaluator.user_code import code_digest
 from submission_kit.datasets.dataset import Study, Views
-from submission_kit.networks import devices
-from submission_kit.store.cache import content_key, section
-from submission_kit.store.folders import copy_contents, ensure_entry, is_intact, remove_leftovers
+from submission_kit.store import keys
 from submission_kit.store.weights import Source, Weights
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
@@ -23,9 +22,23 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
 Rate = Annotated[float, msgspec.Meta(gt=0)]
 
+Value = TypeVar("Value")
+
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A definition's `[settings]` table. It also tells what the run needs, before work starts."""
+    """A definition's `[settings]` table. It also tells what the run needs, before work starts.
+
+    `show` explains each setting from the `Attributes:` sections of a subclass's docstrings.
+    """
+
+    # Settings that `fit` does not read, such as a beam's size. Changing one retrains nothing.
+    prediction_only: ClassVar[tuple[str, ...]] = ()
+    # Settings that may name a file or folder, which is then relative to the definition.
+    paths: ClassVar[tuple[str, ...]] = ("weights", "checkpoint", "encoder", "encoders")
+    # The values that make a trial quick.
+    toy_sizes: ClassVar[Mapping[str, Any]] = {}
+    # Settings that stored definitions may still hold, each with why it no longer has an effect.
+    retired: ClassVar[Mapping[str, str]] = {}
 
     def parents(self) -> tuple[str, ...]:
         """The runs that this one is built from."""
@@ -36,8 +49,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return ()
 
     def sources(self) -> tuple[Source, ...]:
-        """The pretrained files that it needs."""
+        """The pretrained files, and any other files, that it needs."""
         return tuple(spec.source for spec in self.features())
+
+    def sources_to_predict(self) -> tuple[Source, ...]:
+        """Those of `sources` that a finished run still needs."""
+        return self.sources()
 
     def sees_images(self) -> bool:
         return bool(self.features())
@@ -45,26 +62,34 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def needs_concepts(self) -> bool:
         return False
 
-    def recipe(self) -> dict[str, Any]:
-        """The settings that decide what `fit` learns."""
-        return msgspec.structs.asdict(self)
-
     def without(self, runs: Collection[str]) -> Self | None:
         """These settings with some parents gone, or None if the method cannot do without them."""
         return None
 
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults. A new setting thus changes no key."""
+        values = ((about, getattr(self, about.name)) for about in msgspec.structs.fields(self))
+        return {about.name: value for about, value in values if value != about.default}
+
+    def recipe(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
 
 @dataclass(frozen=True)
 class Labelled:
-    """Train on `train` and choose on `dev`. `val` may only serve the final predictions.
+    """The studies to learn from: train on `train`, and choose on `dev`.
 
-    `key` names their content, and the seed, precision and metric that they are learned under.
+    Attributes:
+        val: These may only serve the final predictions, as in a refit on `everything`.
+        key: Names their content, and the seed, precision and metric that they are learned under.
+        final: False if no final predictions will be asked for, so that a refit can be skipped.
     """
 
     train: Sequence[Study]
     dev: Sequence[Study]
     val: Sequence[Study]
     key: str = ""
+    final: bool = True
 
     @property
     def everything(self) -> list[Study]:
@@ -72,18 +97,54 @@ class Labelled:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Bounds on every training of a run. `eager` skips compiling, which few steps do not repay."""
+
+    epochs: int | None = None
+    steps_per_epoch: int | None = None
+    eager: bool = False
+
+
+def fit_here(captioner: "Captioner", data: Labelled) -> None:
+    """Fit without the model cache."""
+    captioner.folder.mkdir(parents=True, exist_ok=True)
+    captioner.fit(data)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Context:
-    """What all captioners of a run share. In a trial `weights` is empty."""
+    """What all captioners of a run share.
+
+    Attributes:
+        weights: The resolved sources. One that is absent, as in a trial, means random weights.
+        seed: Starts the weights and every other random choice of a method.
+        selection: The cheap metric by which a method makes its choices on dev.
+        edition: The ImageCLEF year that the data set is for.
+        ids: The id of the study that each image belongs to, for files that go by id.
+        fit: Fits a captioner that another one owns, through the model cache.
+    """
 
     bank: FeatureBank
     weights: Mapping[Source, Weights]
-    seed: int
-    precision: str
-    trial: bool
-    metric: str
-    text: str | None
-    # Work that several captioners of one run need, kept by whichever does it first.
+    seed: int = 0
+    precision: str = "float32"
+    selection: Metric = None  # type: ignore[assignment]
+    edition: int | None = None
+    ids: Mapping[Path, str] = field(default_factory=dict)
+    limits: Limits = Limits()
+    fit: Callable[["Captioner", Labelled], None] = fit_here
+    _done: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    # Going: use `limits` and `weights`, `selection` and `once`.
+    trial: bool = False
+    metric: str = "imageclef"
+    text: str | None = None
     shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
+        """Do work that several captioners of the run need, and keep it for the others."""
+        if key not in self._done:
+            self._done[key] = work()
+        return self._done[key]
 
 
 class Neighbour(msgspec.Struct, frozen=True):
@@ -92,28 +153,39 @@ class Neighbour(msgspec.Struct, frozen=True):
 
 
 class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A method's answer for one study.
+
+    Attributes:
+        text: The caption, or the concepts as they are written in a file.
+        confidence: Higher where the method is surer. Each method has a scale of its own.
+        fallback: Another run answered in the method's place.
+        concepts: For concept detection, each predicted concept with its probability.
+    """
+
     text: str
     confidence: float | None = None
     neighbours: tuple[Neighbour, ...] = ()
     fallback: bool = False
+    concepts: dict[str, float] | None = None
 
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
-Stored = TypeVar("Stored")
 
 
 class Captioner(ABC, Generic[SettingsType]):
-    """`fit` writes all that it learns to `folder`, and `predict` reads from there alone.
+    """A method. `fit` writes all that it learns to `folder`, and `predict` reads from there alone.
 
     A finished run therefore captions new images by the very code that made its results.
     """
 
-    settings_type: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[Settings]] = Settings
+    # Raise this when the same settings come to give other predictions, as after a new default.
+    version: ClassVar[int] = 1
     # Whether other runs should get `folder` from the cache. It must then hold no ids.
     cached: ClassVar[bool] = False
     # False marks the output of every run built on this one as tuned to the metric.
     readable: ClassVar[bool] = True
-    # "concepts" makes a run write, score and package concepts in place of captions.
+    # The task that the method answers, unless a definition says otherwise.
     task: ClassVar[str] = "captions"
 
     def __init__(
@@ -136,45 +208,68 @@ class Captioner(ABC, Generic[SettingsType]):
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         """Caption each study. Only if `final` may captions from outside `train` be returned."""
 
-    def fit_once(self, data: Labelled) -> None:
-        """Fit, unless the cache holds what that would leave in `folder`."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if self.cached and not self.context.trial:
-            weights = [self.context.weights[source].digest for source in self.settings.sources()]
-            key = content_key(data.key, self.settings.recipe(), weights)
-            entry = section("models") / f"{type(self).__name__}-{key}"
-            if devices.all_agree(is_intact(entry)):
-                copy_contents(entry, self.folder)
-            else:
-                self.fit(data)
-                ensure_entry(entry, partial(copy_contents, self.folder))
-        else:
-            self.fit(data)
-        remove_leftovers(self.folder)
+    def candidates(
+        self, studies: Sequence[Views], count: int, *, final: bool
+    ) -> list[list[Prediction]]:
+        """For each study, up to `count` texts for a reranker to choose from, the best first."""
+        return [[prediction] for prediction in self.predict(studies, final=final)]
 
-    def score(
-        self, predictions: Sequence[Prediction], studies: Sequence[Study], text: str | None
-    ) -> float:
-        """The data set's main score, under the convention `text`."""
-        predicted = by_row(prediction.text for prediction in predictions)
-        references = by_row(captions_of(studies))
-        return score(predicted, references, self.context.metric, text, meteor=False).main
+    def complete(self, studies: Sequence[Views], prefix: str) -> list[Prediction] | None:
+        """Captions that begin with a writer's `prefix`, or None if the method cannot go on one."""
+        return None
 
     def measure(self, studies: Sequence[Study]) -> dict[str, float]:
         """Scores that need the model itself. It is called once every prediction is made."""
         return {}
+
+    @classmethod
+    def code_version(cls) -> str:
+        """The kit's methods state their version. Any edit to a user's file makes a new one."""
+        is_own = cls.__module__.startswith("submission_kit.")
+        return str(cls.version) if is_own else f"{cls.version}-{code_digest(cls)}"
+
+    def key(self, data: Labelled, *, without: Collection[str] | None = None) -> str:
+        """The key of what `fit` learns from `data`, apart from the settings in `without`."""
+        settings, weights = self.settings, self.context.weights
+        ignored = settings.prediction_only if without is None else without
+        return keys.model_key(
+            type(self).__name__,
+            self.code_version(),
+            {name: value for name, value in settings.changed().items() if name not in ignored},
+            [weights[source].digest for source in settings.sources() if source in weights],
+            # A method may learn from its parents' predictions, so all their settings count.
+            [parent.key(data, without=()) for parent in self.parents.values()],
+            data.key,
+        )
+
+    def fit_once(self, data: Labelled) -> None:  # Going: use `context.fit`.
+        self.context.fit(self, data)
+
+    def score(
+        self, predictions: Sequence[Prediction], studies: Sequence[Study], text: str | None
+    ) -> float:  # Going: use `selection_score`.
+        predicted = by_row(prediction.text for prediction in predictions)
+        references = by_row(captions_of(studies))
+        return score(predicted, references, self.context.metric, text, meteor=False).main
 
     def save(self, name: str, value: object) -> None:
         """Keep a value as JSON. One named `history`, a row per epoch, is plotted in reports."""
         with atomic_path(self.folder / f"{name}.json") as temporary:
             temporary.write_bytes(msgspec.json.encode(value))
 
-    def load(self, name: str, kind: type[Stored]) -> Stored:
+    def load(self, name: str, kind: type[Value]) -> Value:
         return msgspec.json.decode((self.folder / f"{name}.json").read_bytes(), type=kind)
 
 
-def by_row(texts: Iterable[str]) -> dict[str, str]:
-    """Texts under the ids that the scorer asks for."""
+def selection_score(
+    metric: Metric, predictions: Sequence[Prediction], studies: Sequence[Study]
+) -> float:
+    """The main score of captions against the studies' own."""
+    texts = [prediction.text for prediction in predictions]
+    return metric.measure(texts, captions_of(studies))[metric.main].value
+
+
+def by_row(texts: Iterable[str]) -> dict[str, str]:  # Going: call `Metric.measure`.
     return {str(row): text for row, text in enumerate(texts)}
 
 

@@ -93,7 +93,9 @@ def resolve_graph(run: str, overrides: Mapping[str, Any] | None = None) -> Graph
         if name in nodes:
             return name
         definition, own = _inherited(path, ()), wanted.pop(name, {})
-        if definition.method not in METHODS:
+        if not definition.method or (
+            definition.method not in METHODS and ":" not in definition.method
+        ):
             raise InputError(f"{path}: `method` must be one of: {', '.join(METHODS)}.")
         given = definition.settings | _with_absolute_paths(own, Path())
         settings = checked_settings(name, definition.method, given)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evaluator.errors import InputError
 from evaluator.results.record import Record, read_result
-from submission_kit.captioners.base import Context, Prediction
+from submission_kit.captioners.base import Context, Limits, Prediction
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.definitions.catalogue import Definition
 from submission_kit.definitions.graph import Node, checked_settings
@@ -49,7 +49,14 @@ def caption(folder: StrPath, studies: Sequence[StrPath | Sequence[StrPath]]) -> 
     bank = FeatureBank(inventory.digests, None if record.trial else weights, record.precision)
     bank.prepare(specs, images)
     context = Context(
-        bank, weights, record.seed, record.precision, record.trial, record.metric, record.text
+        bank=bank,
+        weights=weights,
+        seed=record.seed,
+        precision=record.precision,
+        trial=record.trial,
+        metric=record.metric,
+        text=record.text,
+        limits=Limits(1, 2, True) if record.trial else Limits(),
     )
     captioners = build_captioners(nodes, context, Path(folder) / "model")
     return captioners[record.run].predict(views, final=True)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evaluator import __version__
 from submission_kit.captioners import captioner_type
 from submission_kit.captioners.base import Captioner, Context, Labelled
@@ -20,7 +22,10 @@ def build_captioners(
     for name, node in nodes.items():
         parents = {spelling: captioners[parent] for spelling, parent in node.parents.items()}
         kind = captioner_type(node.method)
-        captioners[name] = kind(node.settings, context, folder / name, parents)
+        settings = (
+            replace(node.settings, **node.settings.toy_sizes) if context.trial else node.settings
+        )
+        captioners[name] = kind(settings, context, folder / name, parents)
     return captioners
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from evaluator.formats.caption_files import one_line
 from evaluator.results.record import Record
-from submission_kit.captioners.base import Captioner, Context, Prediction, views_of
+from submission_kit.captioners.base import Captioner, Context, Limits, Prediction, views_of
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.pipeline.assessment import Texts, assess
 from submission_kit.pipeline.fitting import build_captioners, fit_captioners, labelled
+from submission_kit.pipeline.model_cache import ModelCache, fit_uncached
 from submission_kit.pipeline.outputs import write_predictions, write_submissions
 from submission_kit.pipeline.planning import Plan
 from submission_kit.pipeline.recording import record_of
@@ -35,13 +36,16 @@ def fitted(plan: Plan, folder: Path) -> tuple[Captioner, Captioner, dict[str, fl
     """The run's captioner, its control, and the seconds that each step took."""
     started, options, dataset = time.perf_counter(), plan.options, plan.dataset
     context = Context(
-        filled_bank(plan),
-        plan.weights,
-        options.seed,
-        options.precision,
-        options.trial,
-        dataset.metric,
-        dataset.text,
+        bank=filled_bank(plan),
+        weights=plan.weights,
+        seed=options.seed,
+        precision=options.precision,
+        trial=options.trial,
+        metric=dataset.metric,
+        text=dataset.text,
+        edition=dataset.edition,
+        limits=Limits(1, 2, True) if options.trial else Limits(),
+        fit=fit_uncached if options.trial else ModelCache().fit,
     )
     timings = {"embed": time.perf_counter() - started}
     data = labelled(plan.partition, context)

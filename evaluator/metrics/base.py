@@ -1,0 +1,90 @@
+"""The protocol between a metric and everything that scores, selects or compares by it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from evaluator import __version__
+from evaluator.errors import InputError
+from evaluator.metrics.measure import Measure
+from evaluator.text.conventions import Training
+
+Images = Sequence[Sequence[Path]]
+
+
+@dataclass(frozen=True)
+class MetricOptions:
+    """What a user may choose about scoring. Each metric reads the options that concern it.
+
+    Attributes:
+        edition: The ImageCLEF year whose rules to follow.
+        text: The text convention of the COCO metrics.
+        training: The training reports, for the convention `r2gen-paper`.
+        meteor: Whether the COCO metrics include METEOR, which starts Java.
+        model: A hub name or folder, in place of the metric's official model.
+        layer: The block of that model whose output is compared.
+        precision: `float32` or `bfloat16`, for a metric that runs a model.
+    """
+
+    edition: int | None = None
+    text: str | None = None
+    training: Training | None = None
+    meteor: bool = True
+    model: str | None = None
+    layer: int | None = None
+    precision: str = "float32"
+
+
+class MetricUnavailable(InputError):
+    """A metric cannot be computed on this machine. A run goes on without it, and says so."""
+
+
+class Metric(ABC):
+    """A way to score texts against their references. Making one is cheap, and loads no model.
+
+    Attributes:
+        titles: Each score's key and its column's title. The first is the main score.
+        task: `captions` or `concepts`.
+        costly: Scoring takes long, so a run scores a sample and is never selected by it.
+        needs_images: `measure` must be given the images of each pair.
+    """
+
+    name: ClassVar[str]
+    titles: Mapping[str, str]
+    task: ClassVar[str] = "captions"
+    costly: ClassVar[bool] = False
+    needs_images: ClassVar[bool] = False
+
+    def __init__(self, options: MetricOptions | None = None) -> None:
+        self.options = options or MetricOptions()
+
+    @property
+    def main(self) -> str:
+        """The key of the score that ranks runs."""
+        return next(iter(self.titles))
+
+    @property
+    def signature(self) -> str:
+        """Everything besides the data that decides a score."""
+        parts = {"metric": self.name, **self.settings(), "version": __version__}
+        return "|".join(f"{key}:{value}" for key, value in parts.items())
+
+    def settings(self) -> Mapping[str, object]:
+        """The options that change this metric's scores, for its signature."""
+        return {}
+
+    @abstractmethod
+    def measure(
+        self, candidates: Sequence[str], references: Sequence[str], images: Images | None = None
+    ) -> Mapping[str, Measure]:
+        """Score each candidate against the reference at its position, under each key."""
+
+    def pairwise(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
+        """The main score of each candidate (a row) against each reference (a column)."""
+        repeated = [candidate for candidate in candidates for _ in references]
+        scores = self.measure(repeated, list(references) * len(candidates))[self.main].per_image
+        return scores.reshape(len(candidates), len(references))
