@@ -42,6 +42,11 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
+def is_litter(name: str) -> bool:
+    """Whether a file or folder of this name is hidden, or was left by Finder or Office."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
 def is_archive(content: bytes) -> bool:
     return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 

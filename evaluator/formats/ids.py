@@ -1,43 +1,106 @@
-"""Image ids: from file names, and matched between two files."""
+"""Image ids: from file names, put in order, and matched between two files."""
 
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NoReturn, TypeVar
 
 from evaluator.errors import InputError, first_few
-from evaluator.files import StrPath
+from evaluator.files import StrPath, is_litter
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".dcm", ".dicom",
 )  # fmt: skip
 
+_DIGITS = re.compile("([0-9]+)")
+_UNDECODED = re.compile("[\udc80-\udcff]+")
+_DICOM_PREAMBLE = 128
+
+Text = TypeVar("Text")
+
 
 def bare_id(name: str) -> str:
-    """`name` without its image endings: `a.JPG` and `a.dcm.png` both give `a`."""
+    """`name` without its image endings: `a.JPG` and `a.dcm.png` both give `a`.
+
+    A name is spelled alike under every locale and file system: as UTF-8, with composed accents.
+    """
     while name.lower().endswith(IMAGE_SUFFIXES) and (stem := name.rpartition(".")[0]):
         name = stem
-    return name
+    if name.isascii():
+        return name
+    name = _UNDECODED.sub(lambda found: os.fsencode(found[0]).decode(errors="replace"), name)
+    return unicodedata.normalize("NFC", name)
+
+
+def numeric_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    """The sort key that puts `test_2` before `test_10`, as ImageCLEF's lists do."""
+    parts = enumerate(_DIGITS.split(name))
+    # Text and numbers alternate. A number with more digits is larger, however long it is.
+    return [(len(n := part.lstrip("0")), n) if at % 2 else (0, part) for at, part in parts], name
 
 
 def image_files(folder: StrPath) -> list[Path]:
-    """Every image under `folder`, sorted, without the litter of archivers and file managers."""
+    """Every image under `folder`, in numeric order, without the litter of file managers.
+
+    Links are followed. A folder that has several names is read once, under its real name if
+    that lies inside `folder`. A folder that cannot be read is an error.
+    """
     found: list[Path] = []
     visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        directory = Path(parent)
-        real = directory.resolve()
-        if real in visited:  # A link back to a folder above would never end.
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(n for n in folders if n != "__MACOSX" and not n.startswith("."))
-        found += (
-            directory / name
-            for name in names
-            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
+    tops = [Path(folder)] if Path(folder).is_dir() else []
+    for top in tops:  # Linked folders join the end of the queue, so real names come first.
+        for parent, folders, names in os.walk(top, onerror=_refuse_unreadable):
+            directory = Path(parent)
+            real = directory.resolve()
+            if real in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(name for name in folders if not is_litter(name))
+            tops += (directory / name for name in folders if (directory / name).is_symlink())
+            found += (directory / name for name in names if _is_image(directory, name))
+    return sorted(found, key=lambda path: numeric_order(bare_id(str(path))) + (path.name,))
+
+
+def _refuse_unreadable(error: OSError) -> NoReturn:
+    raise InputError(
+        f"{error.filename} cannot be read ({error.strerror}), so any images in it would be "
+        "missed. Make it readable, or move it away."
+    ) from error
+
+
+def _is_image(folder: Path, name: str) -> bool:
+    if is_litter(name):
+        return False
+    if name.lower().endswith(IMAGE_SUFFIXES):
+        return True
+    # Scanners export DICOM as `IM000042` or `1.2.840.17`, with an index that holds no picture.
+    path = folder / name
+    if path.suffix[1:2].isalpha() or name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(_DICOM_PREAMBLE + 4)[_DICOM_PREAMBLE:] == b"DICM"
+    except OSError as error:
+        _refuse_unreadable(error)
+
+
+def folder_ids(folder: StrPath) -> list[str]:
+    """The ids of a folder's images, in numeric order: their names, or paths if names repeat."""
+    images = image_files(folder)
+    if not images:
+        raise InputError(
+            f"{folder} holds no images. Name the test images' folder or a list of ids."
         )
-    return sorted(found, key=str)
+    ids = [bare_id(image.name) for image in images]
+    if repeated(ids):
+        ids = [bare_id(image.relative_to(folder).as_posix()) for image in images]
+    if twice := repeated(ids):
+        raise InputError(f"{folder}: {describe(twice, 'repeated')}. Keep one image for each id.")
+    return sorted(ids, key=numeric_order)
 
 
 def repeated(ids: Iterable[str]) -> list[str]:
@@ -51,24 +114,34 @@ def describe(ids: Sequence[str], fault: str) -> str:
 
 
 def in_order(
-    captions: Mapping[str, str], ids: Collection[str], source: str, authority: str
-) -> list[str]:
-    """The caption for each of `ids`, which may differ from the keys by an image ending.
+    captions: Mapping[str, Text],
+    ids: Collection[str],
+    source: str,
+    authority: str,
+    *,
+    by_position: bool = False,
+) -> list[Text]:
+    """The caption for each of `ids`. A key may differ by an image ending or leading folders.
 
     `source` and `authority` name the two sides in the error for ids that do not pair up.
+    `by_position` pairs the first with the first, and so on, whatever their ids.
     """
-    if len(captions) == len(ids):
-        try:
-            return [captions[name] for name in ids]
-        except KeyError:
-            pass
-    by_bare_id = {bare_id(name): caption for name, caption in captions.items()}
-    wanted = [bare_id(name) for name in ids]
-    known = set(wanted)
+    if by_position:
+        if len(captions) != len(ids):
+            raise InputError(
+                f"Pairing by position needs equal counts, but {source} has {len(captions):,} "
+                f"texts and {authority} has {len(ids):,}."
+            )
+        return list(captions.values())
+    if len(captions) == len(ids) and all(name in captions for name in ids):
+        return [captions[name] for name in ids]
+    given, wanted = _comparable(captions), _comparable(ids)
+    given, wanted = _shortened(given, set(wanted)), _shortened(wanted, set(given))
+    by_key, known = dict(zip(given, captions.values(), strict=True)), set(wanted)
     faults = {
-        "missing": [name for name in ids if bare_id(name) not in by_bare_id],
-        "unknown": [name for name in captions if bare_id(name) not in known],
-        "repeated": repeated(map(bare_id, captions)) + repeated(wanted),
+        "missing": [name for name, key in zip(ids, wanted, strict=True) if key not in by_key],
+        "unknown": [name for name, key in zip(captions, given, strict=True) if key not in known],
+        "repeated": repeated(given) + repeated(wanted),
     }
     if any(faults.values()):
         found = "; ".join(describe(names, fault) for fault, names in faults.items() if names)
@@ -76,4 +149,19 @@ def in_order(
             f"The ids in {source} do not match {authority}: {found}. "
             "Give every image exactly one row, and check that both are for the same split."
         )
-    return [by_bare_id[name] for name in wanted]
+    return [by_key[key] for key in wanted]
+
+
+def _comparable(ids: Iterable[str]) -> list[str]:
+    return [bare_id(name).replace("\\", "/") for name in ids]
+
+
+def _shortened(ids: list[str], others: set[str]) -> list[str]:
+    """Each id without the leading folders that keep it from being one of `others`."""
+    return [next((tail for tail in _tails(name) if tail in others), name) for name in ids]
+
+
+def _tails(name: str) -> Iterable[str]:
+    while name:
+        yield name
+        name = name.partition("/")[2] if name[0] != "/" else name[1:]
