@@ -5,6 +5,7 @@ A network writes its equations once, in `decode`, and reaches earlier tokens onl
 """
 
 import inspect
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, Self
@@ -12,23 +13,25 @@ from typing import Any, Protocol, Self
 import keras
 from keras import ops
 
+from submission_kit import hardware
 from submission_kit.networks.layers import Tensor
-from submission_kit.precision import PRECISIONS, require_precision
 
 Cell = Callable[[Tensor, Tensor], Tensor]
 
 
 @contextmanager
 def building(seed: int, precision: str = "float32") -> Iterator[None]:
-    """Give the networks constructed inside their initial weights, dropout draws and precision."""
-    require_precision(precision)
-    keras.utils.set_random_seed(seed)
-    previous = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(PRECISIONS[precision])
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(previous)
+    """Give the networks constructed inside their initial weights, dropout draws and precision.
+
+    Keras seeds each initialiser and dropout layer from Python's `random`, whose state is put back.
+    """
+    with hardware.dtype_policy(precision):
+        state = random.getstate()
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(state)
 
 
 class Prefix(Protocol):

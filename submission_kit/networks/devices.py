@@ -1,7 +1,7 @@
-"""Where a training runs: on every local GPU, or on the workers that `TF_CONFIG` lists.
+"""Where a training runs: on the GPUs that `hardware` chose, or on the workers in `TF_CONFIG`.
 
-Each worker runs the same command. The first is the chief, and its word settles whatever the workers
-must do alike. With one worker, nothing here imports TensorFlow until a network is built.
+Each worker runs the same command. The first is the chief: where all must act alike, the others take
+its value. With one worker, nothing here imports TensorFlow until a network is built.
 """
 
 import os
@@ -14,6 +14,7 @@ import numpy as np
 
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
+from submission_kit import hardware
 
 BYTES_PER_MESSAGE = 2**26
 
@@ -41,6 +42,7 @@ def worker_place() -> tuple[int, int]:
 @cache
 def strategy() -> Any:
     """A network and its optimiser train on all devices if they are made in this one's scope."""
+    hardware.prepare_to_train()
     import tensorflow as tf
 
     if worker_place()[1] > 1:
@@ -85,9 +87,10 @@ def _chiefs(value: Any) -> Any:
 
 
 def _sum_over_replicas(value_of: Any) -> Any:
+    replicas = strategy()
     import tensorflow as tf
 
-    values = strategy().experimental_distribute_values_from_function(
+    values = replicas.experimental_distribute_values_from_function(
         lambda context: tf.constant(value_of(context.replica_id_in_sync_group))
     )
-    return strategy().reduce("SUM", values, axis=None).numpy()
+    return replicas.reduce("SUM", values, axis=None).numpy()
