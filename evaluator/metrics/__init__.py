@@ -1,1 +1,1 @@
-"""One module per metric. Each turns paired texts into a `Measure`."""
+"""The metrics. Each turns paired texts into a `Measure` for each of its scores."""

@@ -11,6 +11,7 @@ import numpy as np
 from evaluator import __version__
 from evaluator.errors import InputError
 from evaluator.metrics.measure import Measure
+from evaluator.metrics.ngrams import Tokenizer
 from evaluator.text.conventions import Training
 
 Images = Sequence[Sequence[Path]]
@@ -51,6 +52,11 @@ class Metric(ABC):
         task: `captions` or `concepts`.
         costly: Scoring takes long, so a run scores a sample and is never selected by it.
         needs_images: `measure` must be given the images of each pair.
+        conventions: The text conventions that it can be computed under, if it offers a choice.
+        tokenize: For a metric that counts shared tokens, what splits a text into them.
+        orders: The longest run of tokens that it counts.
+        stemmed: The tokens are stems, and not words that could be written as they are.
+        code: A digest of the file that defines a user's metric.
     """
 
     name: ClassVar[str]
@@ -58,6 +64,11 @@ class Metric(ABC):
     task: ClassVar[str] = "captions"
     costly: ClassVar[bool] = False
     needs_images: ClassVar[bool] = False
+    conventions: ClassVar[tuple[str, ...]] = ()
+    tokenize: Tokenizer | None = None
+    orders: ClassVar[int] = 1
+    stemmed: ClassVar[bool] = False
+    code: str | None = None
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         self.options = options or MetricOptions()
@@ -70,12 +81,21 @@ class Metric(ABC):
     @property
     def signature(self) -> str:
         """Everything besides the data that decides a score."""
-        parts = {"metric": self.name, **self.settings(), "version": __version__}
+        code = {"code": self.code} if self.code else {}
+        parts = {"metric": self.name, **self.settings(), **code, "version": __version__}
         return "|".join(f"{key}:{value}" for key, value in parts.items())
 
     def settings(self) -> Mapping[str, object]:
         """The options that change this metric's scores, for its signature."""
         return {}
+
+    def notes(self) -> Sequence[str]:
+        """What a reader should know about the scores that `measure` last gave."""
+        return ()
+
+    def fault(self, candidate: str) -> str | None:
+        """Why the organisers' server would refuse to score `candidate`, if it would."""
+        return None
 
     @abstractmethod
     def measure(
@@ -83,8 +103,19 @@ class Metric(ABC):
     ) -> Mapping[str, Measure]:
         """Score each candidate against the reference at its position, under each key."""
 
+    def measure_main(
+        self, candidates: Sequence[str], references: Sequence[str], images: Images | None = None
+    ) -> Measure:
+        """The main score alone, which can be quicker than all of them."""
+        return self.measure(candidates, references, images)[self.main]
+
     def pairwise(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """The main score of each candidate (a row) against each reference (a column)."""
         repeated = [candidate for candidate in candidates for _ in references]
-        scores = self.measure(repeated, list(references) * len(candidates))[self.main].per_image
+        scores = self.measure_main(repeated, list(references) * len(candidates)).per_image
         return scores.reshape(len(candidates), len(references))
+
+    def constant_scores(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
+        """The main score that each candidate gets if it is submitted for every reference."""
+        everywhere = ([candidate] * len(references) for candidate in candidates)
+        return np.array([self.measure_main(texts, references).value for texts in everywhere])

@@ -1,19 +1,10 @@
 """ImageCLEF's BLEU: NLTK 3.2.2's `sentence_bleu`, which later versions no longer compute."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from evaluator.metrics.measure import Measure, mean_of
-from evaluator.metrics.ngrams import Overlap, Tokenizer, overlap
+from evaluator.metrics.ngrams import Overlap
 
 ORDERS = 4
-
-
-def imageclef_bleu(
-    candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer
-) -> Measure:
-    return mean_of(sentence_bleu(overlap(candidates, references, tokenize, ORDERS)))
 
 
 def sentence_bleu(counts: Overlap) -> np.ndarray:

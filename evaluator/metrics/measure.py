@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,26 @@ class Measure:
         return self.formula(self.statistics) if self.scores is None else self.scores
 
 
-def mean_of(scores: np.ndarray) -> Measure:
-    """The mean of `scores`, leaving out any that is NaN."""
+def mean_of(scores: ArrayLike) -> Measure:
+    """The mean of one score per image, leaving out any that is NaN."""
+    scores = np.asarray(scores, dtype=float)
     counted = ~np.isnan(scores)
     statistics = np.array([np.where(counted, scores, 0), counted]).T
-    return Measure(statistics, lambda sums: ratio(sums[..., 0], sums[..., 1]), scores)
+    return Measure(statistics, mean_ratio, scores)
+
+
+def ratio_of_sums(numerators: ArrayLike, denominators: ArrayLike) -> Measure:
+    """The sum of `numerators` over the sum of `denominators`, as in a micro-averaged F1.
+
+    Both have a row per image. With a column per label, the score is the mean of the labels'
+    ratios, as in a macro-averaged F1.
+    """
+    return Measure(np.column_stack([numerators, denominators]).astype(float), mean_ratio)
+
+
+def mean_ratio(sums: np.ndarray) -> np.ndarray:
+    """The mean of the first half of the columns over the second half, column by column."""
+    return ratio(*np.split(sums, 2, axis=-1)).mean(axis=-1)
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

@@ -1,89 +1,52 @@
-"""Every candidate against every reference, exactly, by sparse matrix products."""
+"""What every candidate shares with every reference, exactly, by sparse matrix products."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from evaluator.choices import check_choices
-from evaluator.editions import ANY_CONCEPTS
-from evaluator.errors import InputError
-from evaluator.metrics import coco_bleu, imageclef_bleu
-from evaluator.metrics.concepts import concept_f1
+from evaluator.metrics.base import MetricOptions
 from evaluator.metrics.ngrams import Overlap, Tokenizer, encode, ngrams, tally
-from evaluator.metrics.rouge_1 import are_empty, unigram_f
-from evaluator.scoring import TOKENIZERS
-from evaluator.text.conventions import Training, apply_convention
+from evaluator.metrics.registry import find_metric
 
-_SCORES_PER_BLOCK = 250_000
+_PAIRS_PER_BLOCK = 250_000
 
 
-def pairwise_scores(
+def pairwise_scores(  # Going: call `Metric.pairwise`.
     candidates: Sequence[str], references: Sequence[str], metric: str = "imageclef"
 ) -> np.ndarray:
-    """The score of each candidate (a row) against each reference (a column)."""
-    scores = np.empty((len(candidates), len(references)))
-    for rows, block in _score_blocks(candidates, references, metric):
-        scores[rows] = block
-    return scores
+    return find_metric(metric).pairwise(candidates, references)
 
 
-def constant_scores(
+def constant_scores(  # Going: call `Metric.constant_scores`.
     candidates: Sequence[str],
     references: Sequence[str],
     metric: str = "imageclef",
     text: str | None = None,
-    *,
-    training: Training | None = None,
 ) -> np.ndarray:
-    """The main score that each candidate gets if it is submitted for every reference.
-
-    For `r2gen-paper`, the references stand in for the training reports unless these are given.
-    """
-    check_choices(metric, text)
-    if not references:
-        raise InputError("There are no references to score against.")
-    if metric == "coco":
-        training = references if training is None else training
-        return _constant_corpus_bleu(*apply_convention(text, candidates, references, training))
-    if metric == "concepts":
-        everywhere = ([candidate] * len(references) for candidate in candidates)
-        return np.array([concept_f1(of, references, ANY_CONCEPTS)["f1"].value for of in everywhere])
-    scores = np.empty(len(candidates))
-    for rows, block in _score_blocks(candidates, references, metric):
-        scores[rows] = block.mean(axis=1)
-    return scores
+    return find_metric(metric, MetricOptions(text=text)).constant_scores(candidates, references)
 
 
-def _score_blocks(
-    candidates: Sequence[str], references: Sequence[str], metric: str
-) -> Iterator[tuple[slice, np.ndarray]]:
-    if metric not in TOKENIZERS:
-        raise InputError(f"Pairs are scored by {', '.join(TOKENIZERS)}, not by {metric!r}.")
-    orders = 1 if metric == "rouge-1" else imageclef_bleu.ORDERS
-    factors, our_lengths, their_lengths = _factors(
-        candidates, references, TOKENIZERS[metric], orders
-    )
-    we_are_empty, they_are_empty = are_empty(candidates), are_empty(references)
-    step = max(1, _SCORES_PER_BLOCK // max(1, len(references)))
+def overlap_blocks(
+    candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer, orders: int
+) -> Iterator[tuple[slice, Overlap]]:
+    """Some candidates (rows) at a time, each against every reference (a column)."""
+    factors, our_lengths, their_lengths = _factors(candidates, references, tokenize, orders)
+    step = max(1, _PAIRS_PER_BLOCK // max(1, len(references)))
     for start in range(0, len(candidates), step):
         rows = slice(start, start + step)
         matches = np.stack([(ours[rows] @ theirs).toarray() for ours, theirs in factors])
-        counts = Overlap(matches, our_lengths[rows, None], their_lengths)
-        if metric == "rouge-1":
-            yield rows, unigram_f(counts, we_are_empty[rows, None] & they_are_empty)
-        else:
-            yield rows, imageclef_bleu.sentence_bleu(counts)
+        yield rows, Overlap(matches, our_lengths[rows, None], their_lengths)
 
 
-def _constant_corpus_bleu(candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
-    factors, our_lengths, their_lengths = _factors(
-        candidates, references, str.split, coco_bleu.ORDERS
-    )
+def mean_overlap(
+    candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer, orders: int
+) -> Overlap:
+    """What each candidate shares with a reference, on average over all of them."""
+    factors, our_lengths, their_lengths = _factors(candidates, references, tokenize, orders)
     matches = np.stack([ours @ theirs.sum(axis=1) for ours, theirs in factors])
     mean_length = np.full(len(candidates), their_lengths.mean())
-    means = coco_bleu.bleu_statistics(Overlap(matches / len(references), our_lengths, mean_length))
-    return coco_bleu.corpus_bleu(means * len(references))
+    return Overlap(matches / len(references), our_lengths, mean_length)
 
 
 def _factors(

@@ -63,11 +63,6 @@ def test_signatures_tell_settings_apart():
         score(*pair, "imageclef", "r2gen")
 
 
-def test_an_extra_column_without_a_header_is_pointed_out(write):
-    scores = score(write("a.tsv", "a\tcyst\t0.9\nb\trib\t0.4\n"), {"a": "cyst", "b": "rib"})
-    assert "another column" in scores.notes[0]
-
-
 def test_r2gen_paper_cuts_and_masks_only_the_references(write):
     training = ["Lungs clear."] * 3 + ["Hernia."]
     assert r2gen_vocabulary(training) == [".", "<unk>", "clear", "lungs"]

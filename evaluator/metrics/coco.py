@@ -1,0 +1,85 @@
+"""The COCO caption metrics, by which papers on report generation are compared."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+import numpy as np
+
+from evaluator.choices import TEXT_CONVENTIONS
+from evaluator.metrics import coco_bleu
+from evaluator.metrics.base import Images, Metric, MetricOptions
+from evaluator.metrics.cider import cider_d
+from evaluator.metrics.measure import Measure
+from evaluator.metrics.meteor import MeteorUnavailable, meteor
+from evaluator.metrics.rouge_l import rouge_l
+from evaluator.text.conventions import apply_convention
+
+
+class Coco(Metric):
+    """BLEU-1 to BLEU-4, METEOR, ROUGE-L and CIDEr-D, after a text convention. BLEU-4 ranks."""
+
+    name = "coco"
+    titles = MappingProxyType(
+        {
+            **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, coco_bleu.ORDERS + 1)},
+            "meteor": "METEOR",
+            "rouge_l": "ROUGE-L",
+            "cider_d": "CIDEr-D",
+        }
+    )
+    conventions = TEXT_CONVENTIONS
+
+    def __init__(self, options: MetricOptions | None = None) -> None:
+        super().__init__(options)
+        self._meteor_failure: str | None = None
+        self._one_image = False
+
+    @property
+    def main(self) -> str:
+        return "bleu_4"
+
+    def settings(self) -> Mapping[str, object]:
+        return {"text": self.options.text or "none"}
+
+    def notes(self) -> Sequence[str]:
+        notes = []
+        if self.options.text is None:
+            notes.append(
+                "The text is scored as it is. Published IU X-Ray tables use --text r2gen-paper."
+            )
+        if self._meteor_failure:
+            notes.append(f"METEOR is left out: {self._meteor_failure}")
+        if self._one_image:
+            notes.append(
+                "CIDEr-D is always 0 for one image: it weighs words by their rarity among the "
+                "references."
+            )
+        return notes
+
+    def measure(
+        self, candidates: Sequence[str], references: Sequence[str], images: Images | None = None
+    ) -> Mapping[str, Measure]:
+        self._one_image = len(references) == 1
+        pairs = apply_convention(self.options.text, candidates, references, self.options.training)
+        measures = coco_bleu.coco_bleu(*pairs)
+        if self.options.meteor and not self._meteor_failure:  # Wait for a broken Java only once.
+            try:
+                measures["meteor"] = meteor(*pairs)
+            except MeteorUnavailable as reason:
+                self._meteor_failure = str(reason)
+        return measures | {"rouge_l": rouge_l(*pairs), "cider_d": cider_d(*pairs)}
+
+    def measure_main(
+        self, candidates: Sequence[str], references: Sequence[str], images: Images | None = None
+    ) -> Measure:
+        pairs = apply_convention(self.options.text, candidates, references, self.options.training)
+        return coco_bleu.coco_bleu(*pairs)[self.main]
+
+    def constant_scores(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
+        """For `r2gen-paper`, the references stand in for training reports that were not given."""
+        from evaluator.metrics.pairwise import mean_overlap  # SciPy is slow to import.
+
+        training = references if self.options.training is None else self.options.training
+        pairs = apply_convention(self.options.text, candidates, references, training)
+        means = coco_bleu.bleu_statistics(mean_overlap(*pairs, str.split, coco_bleu.ORDERS))
+        return coco_bleu.corpus_bleu(means * len(references))

@@ -1,0 +1,60 @@
+"""Finding a metric by its name. Light enough for `--help` to import."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from evaluator.errors import InputError
+from evaluator.user_code import code_digest, is_user_code, load_class
+
+if TYPE_CHECKING:
+    from evaluator.metrics.base import Metric, MetricOptions
+
+BUILT_IN = {
+    "imageclef": "token_overlap:ImageclefBleu",
+    "imageclef-2022": "token_overlap:ImageclefBleu2022",
+    "rouge-1": "token_overlap:Rouge1",
+    "coco": "coco:Coco",
+    "concepts": "concepts:ConceptF1",
+}
+ENTRY_POINTS = "evaluator.metrics"
+
+
+def find_metric(name: str, options: "MetricOptions | None" = None) -> "Metric":
+    """A built-in metric, an installed one, or a user's `mine.py:Class` or `module:Class`."""
+    if is_user_code(name):
+        return _users_metric(name, options)
+    name = name.lower()
+    if name in BUILT_IN:
+        module, kind = BUILT_IN[name].split(":")
+        return getattr(import_module(f"evaluator.metrics.{module}"), kind)(options)
+    return _installed(name)(options)
+
+
+def _installed(name: str) -> "type[Metric]":
+    from importlib.metadata import entry_points
+
+    from evaluator.metrics.base import MetricUnavailable
+
+    installed = entry_points(group=ENTRY_POINTS)
+    if name not in installed.names:
+        names = ", ".join([*BUILT_IN, *sorted(installed.names)])
+        raise InputError(
+            f"There is no metric {name!r}. Choose from {names}, or name your own as mine.py:Class."
+        )
+    try:
+        return installed[name].load()
+    except ModuleNotFoundError as error:
+        raise MetricUnavailable(
+            f"{name} needs {error.name}, which is not installed. Install the kit without --no-deps."
+        ) from error
+
+
+def _users_metric(reference: str, options: "MetricOptions | None") -> "Metric":
+    from evaluator.metrics.base import Metric
+
+    kind = load_class(reference, Metric)
+    metric = kind(options)
+    if lacking := [needed for needed in ("name", "titles") if not getattr(metric, needed, None)]:
+        raise InputError(f"{reference} must define {' and '.join(lacking)}.")
+    metric.code = code_digest(kind)
+    return metric
