@@ -14,6 +14,7 @@ SECTIONS = {
     "features": "features of each image",
     "encoders": "encoders exported to OpenVINO",
     "models": "trained models",
+    "texts": "embeddings and scores of texts",
     "files": "fingerprints of files",
     "demo": "the synthetic data sets",
 }
@@ -56,6 +57,6 @@ def section_size(name: str) -> int:
 
 
 def clear(name: str) -> None:
-    # Only the kit's own sections go: SUBMISSION_KIT_CACHE may name a folder with other content.
-    if section(name).exists():
-        shutil.rmtree(section(name))
+    from submission_kit.store import ownership
+
+    ownership.clear(name)

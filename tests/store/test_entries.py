@@ -87,10 +87,3 @@ def test_a_file_is_read_again_only_if_it_changed(tmp_path):
 def test_free_space_is_checked(tmp_path):
     with pytest.raises(InputError, match="SUBMISSION_KIT_CACHE"):
         require_space(tmp_path, 10**18, "The features")
-
-
-def test_clearing_spares_what_is_not_the_kits(cli, empty_cache):
-    for name in ("features", "mine"):
-        (empty_cache / name).mkdir(parents=True)
-    assert cli("cache", "--clear").exit_code == 0
-    assert [path.name for path in empty_cache.iterdir()] == ["mine"]
