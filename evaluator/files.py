@@ -6,9 +6,10 @@ import os
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from evaluator.errors import InputError, first_few
 
@@ -51,13 +52,19 @@ def is_archive(content: bytes) -> bool:
     return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def unpack(content: bytes, path: Path) -> tuple[str, bytes]:
-    """The name and content of the only file in a zip archive."""
+def unpack(content: bytes, path: Path) -> tuple[str, bytes, list[str]]:
+    """The name and content of the only file in a zip, and the litter and folders beside it."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             names = archive.namelist()
             if "[Content_Types].xml" in names or "mimetype" in names:
                 raise InputError(f"{path} is a workbook or document. Save it as CSV UTF-8.")
+            litter = [
+                name
+                for name in names
+                if name.endswith("/") or any(map(is_litter, PurePosixPath(name).parts))
+            ]
+            names = list((Counter(names) - Counter(litter)).elements())
             if len(names) != 1:
                 raise InputError(
                     f"{path} must hold one file and nothing else, "
@@ -67,7 +74,7 @@ def unpack(content: bytes, path: Path) -> tuple[str, bytes]:
                 raise InputError(
                     f"{path} unpacks to more than {LARGEST_UNPACKED_FILE >> 20} MB, the limit."
                 )
-            return names[0], archive.read(names[0])
+            return names[0], archive.read(names[0]), litter
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(f"{path} cannot be unpacked ({error}). Zip it again.") from error
 
@@ -76,7 +83,7 @@ def read_lines(path: Path) -> list[str]:
     """The lines of a Unicode text file or of a zip that holds one, each with its line end."""
     content = read_bytes(path)
     if is_archive(content):
-        _, content = unpack(content, path)
+        content = unpack(content, path)[1]
     try:
         return list(io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)))
     except UnicodeError as error:
@@ -85,11 +92,16 @@ def read_lines(path: Path) -> list[str]:
 
 def read_json(path: Path) -> object:
     """The value in a JSON file; for JSON Lines, the list of its values."""
-    lines = read_lines(path)
+    return parse_json(read_lines(path), path)
+
+
+def parse_json(lines: Sequence[str], path: Path) -> object:
+    """`read_json` for lines that are read already."""
+    parse = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
     try:
-        if path.suffix.lower() == ".jsonl":
-            return [json.loads(line) for line in lines if line.strip()]
-        return json.loads("".join(lines), object_pairs_hook=_without_repeats)
+        if path.suffix.lower() == ".jsonl" or [line[0] for line in lines[:2]] == ["{", "{"]:
+            return [parse(line) for line in lines if line.strip()]
+        return parse("".join(lines))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as JSON: {error}.") from error
 

@@ -2,29 +2,26 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 
 from evaluator.editions import ARCHIVE_MEMBER, HEADERS, Edition, find_edition
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, is_archive, read_bytes, unpack
-from evaluator.formats.caption_files import read_ids
+from evaluator.formats.cells import Line
+from evaluator.formats.concept_lists import lists_cuis
 from evaluator.formats.ids import bare_id, describe, repeated
-
-Ids = Sequence[str] | StrPath
-
-_CONCEPT_LIST = re.compile(r"(C\d+[;, ]*)+", re.IGNORECASE)
+from evaluator.formats.official_ids import Ids, official_ids, order_notes
 
 
 @dataclass
 class Verdict:
     """What a server would make of a file.
 
-    `rejections` are its reasons to refuse it. `losses` are text that it would drop without a
-    word. `read` is the text that it would score for each id.
+    `rejections` are its reasons to refuse it or to fail on it. `losses` are text that it would
+    drop or misread without a word.
+    `read` is the text that it would score for each id.
     """
 
     rejections: list[str] = field(default_factory=list)
@@ -47,30 +44,35 @@ def validate(
     """Check a submission against the official `ids`: a sequence, a file or a folder of images."""
     rules = find_edition(edition, task)
     official = official_ids(ids, split)
-    verdict = Verdict(notes=rules.caveats(task))
+    verdict = Verdict(notes=rules.caveats(task) + order_notes(ids, official, rules.strict))
     text = _text(Path(path), rules, verdict)
-    if text is not None:
-        rows = _without_header(_rows(text, rules, verdict), rules, task, official, verdict)
-        submitted = _read_rows(rows, rules, task, verdict)
-        _check_ids(submitted, official, rules, verdict)
-        verdict.notes += _wrong_task(verdict.read.values(), task)
+    if text is None:
+        return verdict
+    loose = task == "concepts" and rules.concepts.loose_rows
+    # A loose reader skips any row with `ID` in its first field, so a BOM there does no harm.
+    if text.startswith("\ufeff") and not (loose and text.startswith("\ufeffID,")):
+        verdict.rejections.append("The file starts with a BOM. Save it as UTF-8 without one.")
+    text = text.removeprefix("\ufeff")
+    rows = list(_rows(text, rules, verdict))
+    if rules.strict:
+        _check_lines(text, len(rows), verdict)
+    if loose:
+        rows = _loose_rows(rows, official, verdict)
+    else:
+        rows = _without_header(rows, rules, task, official, verdict)
+    rows = _two_fields(rows, rules, verdict)
+    verdict.read = {cells[0]: cells[1] for _, cells in rows}
+    (_check_concepts if task == "concepts" else _check_captions)(rows, rules, verdict)
+    _check_ids([cells[0] for _, cells in rows], official, rules, verdict)
+    verdict.notes += _wrong_task(verdict.read.values(), task)
     return verdict
-
-
-def official_ids(ids: Ids, split: str | None = None) -> list[str]:
-    official = read_ids(ids, split) if isinstance(ids, str | PathLike) else list(ids)
-    if not official:
-        raise InputError("The list of ids is empty.")
-    if twice := repeated(official):
-        raise InputError(f"The list of ids has {describe(twice, 'repeated')}. List each once.")
-    return official
 
 
 def _text(path: Path, rules: Edition, verdict: Verdict) -> str | None:
     content = read_bytes(path)
     if is_archive(content):
         try:
-            name, content = unpack(content, path)
+            name, content, litter = unpack(content, path)
         except InputError as error:
             verdict.rejections.append(str(error))
             return None
@@ -78,20 +80,22 @@ def _text(path: Path, rules: Edition, verdict: Verdict) -> str | None:
             verdict.rejections.append(f"This edition reads a plain {rules.form} file, not a zip.")
         elif name != ARCHIVE_MEMBER:
             verdict.rejections.append(f"The zip holds {name!r}, but must hold {ARCHIVE_MEMBER}.")
+        elif litter:
+            verdict.rejections.append(
+                f"The zip must hold {ARCHIVE_MEMBER} and nothing else, but also holds "
+                f"{first_few(litter)}, as Finder's zips do."
+            )
     elif rules.zipped:
         verdict.notes.append(f"Do not upload it bare: zip it, alone, as {ARCHIVE_MEMBER}.")
     try:
-        text = content.decode("utf-8")
+        return content.decode("utf-8")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         verdict.rejections.append(f"Line {line} is not UTF-8. Save the file as UTF-8.")
         return None
-    if text.startswith("\ufeff"):
-        verdict.rejections.append("The file starts with a BOM. Save it as UTF-8 without one.")
-    return text.removeprefix("\ufeff")
 
 
-def _rows(text: str, rules: Edition, verdict: Verdict) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, rules: Edition, verdict: Verdict) -> Iterator[Line]:
     lines = io.StringIO(text, newline=None)
     if not rules.is_csv:
         separator = rules.separator
@@ -101,9 +105,6 @@ def _rows(text: str, rules: Edition, verdict: Verdict) -> Iterator[tuple[int, li
         for number, line in enumerate(lines, 1):
             yield number, line.removesuffix("\n").split(separator)
         return
-    if rules.strict:
-        unquoted = [n for n, line in enumerate(text.splitlines(), 1) if _has_bare_comma(line)]
-        _report(verdict.rejections, unquoted, "a text with a comma must be quoted, on one line")
     reader = csv.reader(lines)
     number = 1
     try:
@@ -114,19 +115,38 @@ def _rows(text: str, rules: Edition, verdict: Verdict) -> Iterator[tuple[int, li
         _report(verdict.rejections, [number], f"not valid CSV ({error}); check its quotes")
 
 
-def _has_bare_comma(line: str) -> bool:
-    text = line.partition(",")[2].strip()
-    return "," in text and not (text.startswith('"') and text.endswith('"'))
+def _check_lines(text: str, rows: int, verdict: Verdict) -> None:
+    """A strict server also checks the raw lines, which it cuts wherever `splitlines` does."""
+    lines = list(enumerate(text.splitlines(), 1))
+    blank = [number for number, line in lines if not line.strip()]
+    _report(
+        verdict.rejections,
+        blank,
+        "blank, even if inside quotes or after an unseen break such as a form feed; delete it",
+    )
+    rests = [(number, line.partition(",")[2]) for number, line in lines[1:rows]]
+    unquoted = [n for n, rest in rests if "," in rest and not rest[0] == '"' == rest[-1]]
+    _report(
+        verdict.rejections,
+        unquoted,
+        "a text with a comma must be quoted, on one line, with no space outside the quotes",
+    )
+
+
+def _loose_rows(rows: list[Line], official: Sequence[str], verdict: Verdict) -> list[Line]:
+    """The rows that `ConceptRules.loose_rows` describes, with two fields each."""
+    known = set(official)
+    rows = [row for row in rows if not row[1] or "ID" not in row[1][0] or row[1][0] in known]
+    if rows and rows[0][1][:1] in (["id"], ["Id"]) and rows[0][1][0] not in known:
+        _report(verdict.rejections, [rows.pop(0)[0]], "the header must be ID,CUIs")
+    long = [number for number, cells in rows if len(cells) > 2]
+    _report(verdict.rejections, long, "more than two fields; put ; between concepts")
+    return [(number, [*cells, ""][:2] if cells else []) for number, cells in rows]
 
 
 def _without_header(
-    numbered: Iterator[tuple[int, list[str]]],
-    rules: Edition,
-    task: str,
-    official: Sequence[str],
-    verdict: Verdict,
-) -> list[tuple[int, list[str]]]:
-    rows = list(numbered)
+    rows: list[Line], rules: Edition, task: str, official: Sequence[str], verdict: Verdict
+) -> list[Line]:
     first = rows[0][1] if rows else []
     expected = list(HEADERS[task])
     has_header = bool(first) and first[0].lower() == "id" and first[0] not in official
@@ -140,36 +160,49 @@ def _without_header(
     return rows[1:] if has_header else rows
 
 
-def _read_rows(
-    rows: Sequence[tuple[int, list[str]]], rules: Edition, task: str, verdict: Verdict
-) -> list[str]:
-    """Fill in what the server reads, and return the ids in the order given."""
-    submitted, cut = [], []
-    blank: list[int] = []
-    unseparated: list[int] = []
-    faults: dict[str, list[int]] = {}
-    for number, cells in rows:
-        if len(cells) < 2:
-            (unseparated if "".join(cells).strip() else blank).append(number)
-            continue
-        submitted.append(cells[0])
-        verdict.read[cells[0]] = cells[1]
-        if len(cells) > 2 and (rules.strict or "".join(cells[2:]).strip()):
-            cut.append(number)
-        if task == "concepts" and (fault := rules.concepts.fault(cells[1])):
-            faults.setdefault(fault, []).append(number)
-    faults["blank, which is not allowed even at the end; delete it"] = blank
-    faults[f"no {rules.separator!r} after the id; this edition's file is {rules.form}"] = (
-        unseparated
+def _two_fields(rows: Sequence[Line], rules: Edition, verdict: Verdict) -> list[Line]:
+    """The rows that have an id and a text."""
+    short = {number: "".join(cells).strip() for number, cells in rows if len(cells) < 2}
+    if not rules.strict:
+        blank = [number for number, text in short.items() if not text]
+        _report(verdict.rejections, blank, "blank, which is not allowed even at the end; delete it")
+    _report(
+        verdict.rejections,
+        [number for number, text in short.items() if text],
+        f"no {rules.separator!r} after the id; this edition's file is {rules.form}",
     )
-    for fault, numbers in faults.items():
-        _report(verdict.rejections, numbers, fault)
     fix = "quote the text" if rules.is_csv else "put a space in its place"
     if rules.strict:
-        _report(verdict.rejections, cut, f"more than two fields; {fix}")
+        long = [number for number, cells in rows if len(cells) > 2]
+        _report(verdict.rejections, long, f"more than two fields; {fix}")
     else:
+        cut = [number for number, cells in rows if "".join(cells[2:]).strip()]
         _report(verdict.losses, cut, f"the text is silently cut at a second separator; {fix}")
-    return submitted
+    return [row for row in rows if row[0] not in short]
+
+
+def _check_captions(rows: Sequence[Line], rules: Edition, verdict: Verdict) -> None:
+    blank = [number for number, cells in rows if not cells[1].strip()]
+    if rules.takes_blanks:
+        _report(verdict.notes, blank, "a blank caption, which scores 0")
+    else:
+        _report(verdict.rejections, blank, "a blank caption, which crashes the scoring; write `.`")
+
+
+def _check_concepts(rows: Sequence[Line], rules: Edition, verdict: Verdict) -> None:
+    faults: dict[str, list[int]] = {}
+    joined = []
+    for number, (_, concepts, *_) in rows:
+        if rules.strict and concepts != concepts.strip():
+            faults.setdefault("a space before or after the concepts; delete it", []).append(number)
+        elif fault := rules.concepts.fault(concepts):
+            faults.setdefault(fault, []).append(number)
+        elif rules.concepts.runs_together(concepts):
+            joined.append(number)
+    for fault, numbers in faults.items():
+        _report(verdict.rejections, numbers, fault)
+    separator = rules.concepts.separators
+    _report(verdict.losses, joined, f"several concepts are read as one; put {separator} between")
 
 
 def _check_ids(submitted: list[str], official: list[str], rules: Edition, verdict: Verdict) -> None:
@@ -191,7 +224,7 @@ def _check_ids(submitted: list[str], official: list[str], rules: Edition, verdic
 
 
 def _wrong_task(texts: Iterable[str], task: str) -> list[str]:
-    kinds = {"concepts" if _CONCEPT_LIST.fullmatch(text) else "captions" for text in texts if text}
+    kinds = {"concepts" if lists_cuis(text) else "captions" for text in texts if text}
     if not kinds or task in kinds:
         return []
     other = kinds.pop()

@@ -34,15 +34,15 @@ def test_the_exact_file(tmp_path, year, expected):
     st.sampled_from(CAPTION_YEARS),
 )
 def test_any_captions_are_accepted_and_read_uncut(tmp_path_factory, texts, year):
-    captions = {f"image{number}": text for number, text in enumerate(texts)}
+    captions = {f"image{number}": text for number, text in enumerate([*texts, "cyst"])}
     edition = EDITIONS[year]
     path = tmp_path_factory.getbasetemp() / edition.file_name
-    package(captions, list(captions), path, year)
+    package(captions, list(captions), path, year, force=True)
     verdict = validate(path, list(captions), year)
     assert verdict.problems == []
     for image, text in captions.items():
         spaced = text if edition.is_csv else text.replace(edition.separator, " ")
-        assert verdict.read[image].split() == spaced.replace("\0", " ").split()
+        assert verdict.read[image].split() == (spaced.replace("\0", " ").split() or ["."])
 
 
 @pytest.mark.parametrize("year", EDITIONS)

@@ -6,6 +6,7 @@ import click
 
 from evaluator.cli.common import PATH, YEAR, echo_notes, ids_option, split_option, task_option
 from evaluator.errors import InputError
+from evaluator.text.inert import printable
 
 
 @click.command()
@@ -17,7 +18,7 @@ from evaluator.errors import InputError
 def validate(file: Path, ids: Path, edition: int, task: str, split: str | None) -> None:
     """Check a submission by its server's own reading rules.
 
-    Exits with 1 if the server would reject the file, or would accept it but cut some text.
+    Exits with 1 if the server would reject the file, or would accept it but lose some text.
 
     \b
     Example:
@@ -34,4 +35,5 @@ def validate(file: Path, ids: Path, edition: int, task: str, split: str | None) 
             f"The {edition} server would {outcome}:{findings}\n"
             f"`submission-kit package --edition {edition}` writes the right form."
         )
-    click.echo(f"{file} is valid for ImageCLEF {edition}: {len(verdict.read):,} images, none cut.")
+    images = f"{len(verdict.read):,} images, none cut"
+    click.echo(printable(f"{file} is valid for ImageCLEF {edition}: {images}."))

@@ -1,54 +1,173 @@
 """What people call the columns of a caption table, or the fields of a JSON record."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
+from evaluator.formats.concept_lists import lists_cuis
+from evaluator.formats.reading import Reading
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[^\W_][^\W_A-Z]*")
+_LONGEST_HEADING = 40
 
 # Best first: in COCO's annotations `id` numbers the caption, and `image_id` the image.
 _ID_NAMES = (
     "imageid", "imgid", "id", "ids", "imageids", "figureid", "dicomid", "studyid", "uid", "rocoid",
     "imagename", "filename", "image", "images", "img", "file", "figure", "name",
 )  # fmt: skip
-_CAPTION_NAME = re.compile(
-    r"(generated|predicted|pred|reference|ref|gold|true|gt|groundtruth|image)?"
-    r"(caption|report|text|prediction|reference|hypothesis|candidate)s?"
-    r"|pred|generated|gt|groundtruth|gold"
+_OTHER_ID_NAME = re.compile(
+    r"(image|img|figure|fig|file|dicom|study|sample|scan|accession)s?"
+    r"(id|uid|name|path|file|filename|key|number|no)s?|path|key|identifier"
 )
-_CONCEPT_NAME = re.compile(r"(cui|concept|conceptid|tag)s?")
-_OTHER_NAME = re.compile(r"(case|caseid|patient|patientid|description|findings|output|label)s?")
-_WORDS_IN_A_NAME = 2
+_MADE = "generated|gen|predicted|pred|model"
+_TEXT = "caption|report|text|prediction|reference|hypothesis|candidate|output|response|generation"
+_CAPTION_NAME = re.compile(
+    rf"({_MADE}|reference|ref|gold|true|gt|groundtruth|target|image)?({_TEXT})s?"
+    r"|(pred|ref|hyp|gt|gen)s?|predicted|generated|groundtruth|gold|hypotheses"
+)
+_CONCEPT_NAME = re.compile(rf"({_MADE}|true|gt|gold)?(cui|concept|conceptid|tag)s?")
+_ENDS_LIKE_CAPTION = re.compile(rf".+({_TEXT})s?")
+_OTHER_NAME = re.compile(
+    r"(case|caseid|patient|patientid|description|finding|impression|answer|label)s?"
+)
+_PREDICTION_NAME = re.compile(r".*(generat|pred|output|hyp|response|candidate).*")
+_ASIDE_NAME = re.compile(
+    r".*(note|comment|remark|title|licen[cs]e|attribution|source|prompt|question|instruction"
+    r"|indication|history|name|author|path|file|link|url|date|time)s?|model|system|method|run"
+)
 
 
 class Columns(NamedTuple):
-    """Where a row keeps each thing. A list of ids has no `text`.
-
-    `certain` says that the text's column has a known name, and is not merely the one left over.
-    """
+    """Where a row keeps each thing. A list of ids has no `text`."""
 
     id: int
     text: int | None
     split: int | None = None
-    certain: bool = False
 
 
-def find_columns(names: Sequence[str], place: str, concepts: bool = False) -> Columns | None:
-    """Read `names` as a header, or return None if they are not one."""
-    keys = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    id_column = next((keys.index(name) for name in _ID_NAMES if name in keys), None)
-    if id_column is None:
-        return None
-    split_column = keys.index("split") if "split" in keys else None
-    kinds = (_CONCEPT_NAME, _CAPTION_NAME) if concepts else (_CAPTION_NAME, _CONCEPT_NAME)
-    for kind in (*kinds, _OTHER_NAME):
-        matches = [column for column, key in enumerate(keys) if kind.fullmatch(key)]
-        if len(matches) > 1:
-            rivals = " and ".join(repr(names[column].strip()) for column in matches)
-            raise InputError(f"{place}: {rivals} could each be the text. Keep one of them.")
+def heading_key(heading: str) -> str:
+    """A heading without its letter case and marks, so that `Image ID` is `image_id`."""
+    return re.sub(r"[\W_]", "", heading.lower()) if len(heading) <= _LONGEST_HEADING else heading
+
+
+def id_column(headings: Sequence[str], reading: Reading) -> int | None:
+    """The column whose heading is the one asked for, or else a usual name for ids."""
+    keys = list(map(heading_key, headings))
+    if is_heading(reading.id_column):
+        return _named(keys, reading.id_column)
+    known = [keys.index(name) for name in _ID_NAMES if name in keys]
+    known += [column for column, key in enumerate(keys) if _OTHER_ID_NAME.fullmatch(key)]
+    known += [column for column, heading in enumerate(headings) if _ends_in_id(heading)]
+    return known[0] if known else None
+
+
+def text_columns(headings: Sequence[str], reading: Reading, besides: int | None) -> list[int]:
+    """The column whose heading is the one asked for, or else those with the best usual name."""
+    keys = ["" if at == besides else heading_key(name) for at, name in enumerate(headings)]
+    if is_heading(reading.column):
+        named = _named(keys, reading.column)
+        return [] if named is None else [named]
+    kinds = [_CAPTION_NAME, _CONCEPT_NAME][:: -1 if reading.concepts else 1]
+    for kind in (*kinds, _ENDS_LIKE_CAPTION, _OTHER_NAME):
+        matches = [
+            at for at, key in enumerate(keys) if kind.fullmatch(key) and is_brief(headings[at])
+        ]
         if matches:
-            return Columns(id_column, matches[0], split_column, certain=True)
-    others = [c for c, key in enumerate(keys) if key and c not in (id_column, split_column)]
-    if len(others) == 1 and len(names[others[0]].split()) > _WORDS_IN_A_NAME:
-        return None  # A caption for an image that happens to be called `image`.
-    return Columns(id_column, others[0] if len(others) == 1 else None, split_column)
+            return matches
+    return []
+
+
+def find_columns(headings: Sequence[str], reading: Reading, place: str) -> Columns:
+    """The columns to read under `headings`. Where there is a choice, the user must make it."""
+    keys = list(map(heading_key, headings))
+    listed = first_few([repr(name.strip()[:_LONGEST_HEADING]) for name in headings], 10)
+    ids = numbered(reading.id_column, len(keys), place)
+    ids = id_column(headings, reading) if ids is None else ids
+    text = numbered(reading.column, len(keys), place)
+    texts = text_columns(headings, reading, ids) if text is None else [text]
+    for choice, found in ((reading.id_column, ids is not None), (reading.column, texts)):
+        if is_heading(choice) and not found:
+            raise InputError(f"{place}: there is no column {choice!r}, only {listed}.")
+
+    split = keys.index("split") if "split" in keys else None
+    others = [at for at, key in enumerate(keys) if key and at not in (ids, split, *texts)]
+    if ids is None and not others and not keys[0]:
+        ids = 0  # pandas leaves its index without a heading.
+    elif ids is None and len(others) == 1 and texts:
+        ids = others.pop()
+    if ids is None:
+        raise InputError(
+            f"{place}: none of {listed} is known to be the id. {reading.advice('id-column')}"
+        )
+    texts = texts or (others if len(others) == 1 else [])
+    if len(texts) > 1 and not reading.ids_only:
+        raise _undecided([headings[at] for at in texts], reading, place)
+    if not texts and others and reading.role:
+        raise _undecided([headings[at] for at in others], reading, place)
+    return Columns(ids, texts[0] if texts else None, split)
+
+
+def refuse_rival_predictions(
+    headings: Sequence[str], columns: Columns, sample: Sequence[Sequence[object]], reading: Reading
+) -> None:
+    """Under `id,blip2,report`, the usual name is that of the references, which would score 100."""
+    if reading.role in (None, "references") or reading.column or columns.text is None:
+        return
+    if _PREDICTION_NAME.fullmatch(heading_key(headings[columns.text])):
+        return
+
+    def cells(column: int) -> list[str]:
+        values = (row[column] for row in sample if column < len(row))
+        return [value for value in values if isinstance(value, str)]
+
+    resembles: Callable[[str], bool] = lists_cuis if reading.concepts else _is_prose
+    length = sum(map(len, cells(columns.text)))
+    rivals = [
+        heading
+        for at, heading in enumerate(headings)
+        if at not in columns
+        and not _ASIDE_NAME.fullmatch(heading_key(heading))
+        and 2 * sum(map(resembles, cells(at))) > len(sample)
+        and 4 * sum(map(len, cells(at))) > length
+    ]
+    if rivals:
+        raise _undecided([*rivals, headings[columns.text]], reading, reading.source)
+
+
+def is_heading(choice: str | int | None) -> bool:
+    """Whether the user chose a column by its heading, and not by its number."""
+    return choice is not None and not str(choice).isdecimal()
+
+
+def is_brief(cell: str) -> bool:
+    """Whether `cell` is short enough for a heading."""
+    return len(cell) <= _LONGEST_HEADING and len(cell.split()) <= 3
+
+
+def numbered(choice: str | int | None, width: int, place: str) -> int | None:
+    """The index of the column that the user chose by number, if they did."""
+    if choice is None or is_heading(choice):
+        return None
+    if not 1 <= int(choice) <= width:
+        raise InputError(f"{place}: there is no column {choice}. They run from 1 to {width}.")
+    return int(choice) - 1
+
+
+def _named(keys: list[str], choice: str | int | None) -> int | None:
+    key = heading_key(str(choice))
+    return keys.index(key) if key in keys else None
+
+
+def _ends_in_id(heading: str) -> bool:
+    words = _WORD.findall(heading) if is_brief(heading) else []
+    return bool(words) and words[-1].lower() in ("id", "ids", "uid")
+
+
+def _is_prose(cell: str) -> bool:
+    return sum(word[0].isalpha() for word in cell.split()) > 1
+
+
+def _undecided(headings: Sequence[str], reading: Reading, place: str) -> InputError:
+    rivals = " and ".join(repr(heading.strip()[:_LONGEST_HEADING]) for heading in headings[:10])
+    return InputError(f"{place}: {rivals} could each be the text. {reading.advice('column')}")

@@ -62,7 +62,7 @@ def image_files(folder: StrPath) -> list[Path]:
             folders[:] = sorted(name for name in folders if not is_litter(name))
             tops += (directory / name for name in folders if (directory / name).is_symlink())
             found += (directory / name for name in names if _is_image(directory, name))
-    return sorted(found, key=lambda path: numeric_order(bare_id(str(path))) + (path.name,))
+    return sorted(found, key=lambda path: (numeric_order(bare_id(str(path))), path.name))
 
 
 def _refuse_unreadable(error: OSError) -> NoReturn:
@@ -164,4 +164,4 @@ def _shortened(ids: list[str], others: set[str]) -> list[str]:
 def _tails(name: str) -> Iterable[str]:
     while name:
         yield name
-        name = name.partition("/")[2] if name[0] != "/" else name[1:]
+        name = name.partition("/")[2]

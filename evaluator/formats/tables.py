@@ -1,128 +1,186 @@
-"""Rows of `id<separator>text`, as programs write them and spreadsheets save them."""
+"""Rows of `id<separator>text`. Every row and column is read, or the reader says why not."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from evaluator.errors import InputError
-from evaluator.formats.columns import Columns, find_columns
+from evaluator.formats.cells import LINES_TO_SAMPLE, Line, split_lines, whole_lines
+from evaluator.formats.columns import (
+    Columns,
+    find_columns,
+    is_heading,
+    numbered,
+    refuse_rival_predictions,
+    text_columns,
+)
+from evaluator.formats.concept_lists import lists_cuis
+from evaluator.formats.headers import cell, data_above, find_header, find_separator
+from evaluator.formats.ids import IMAGE_SUFFIXES
+from evaluator.formats.reading import Reading, Row
 
-SEPARATORS = "\t|,;"
-_SEPARATOR = re.compile(f"[{SEPARATORS}]")
-_LINES_TO_SAMPLE = 200
-_LINES_ABOVE_HEADER = 10
-
-# Where a row is (its line or record number), its id, its text and its split.
-Row = tuple[int, str, str | None, str | None]
+_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?%?\s*", re.IGNORECASE)
+_WORDS_IN_AN_ID = 3
 
 
-class Header(NamedTuple):
-    line: int
+class Table(NamedTuple):
+    """The rows of data in a file, and where they keep each thing."""
+
+    rows: list[Line]
     separator: str
     width: int
     columns: Columns
+    has_header: bool
 
 
-def table_rows(lines: Sequence[str], name: str, concepts: bool = False) -> Iterator[Row]:
-    """Every row that is not empty. A row that holds an id alone has None for its text."""
-    header = find_header(lines, name, concepts) or Header(0, _separator(lines), 2, Columns(0, 1))
-    separator, width, columns = header.separator, header.width, header.columns
-    for number, cells in _cells(lines[header.line :], separator, name, header.line + 1):
-        while len(cells) > width and not cells[-1].strip():
-            cells.pop()
-        if len(cells) > width:
-            cells = _rejoin(cells, header, f"{name}, line {number}")
-        image = cells[columns.id].strip() if columns.id < len(cells) else ""
-        if image:
-            yield number, image, _cell(cells, columns.text), _cell(cells, columns.split)
-        elif any(cell.strip() for cell in cells):
-            raise InputError(f"{name}, line {number}: the id is empty. Add it, or delete the row.")
-
-
-def find_header(lines: Sequence[str], name: str, concepts: bool = False) -> Header | None:
-    """The line that names the columns, if there is one. A title may stand above it."""
-    top = list(islice(_filled(lines), _LINES_ABOVE_HEADER))
-    headers = []
-    for number, line in top:
-        separator = _separator([line] if _SEPARATOR.search(line) else lines)
-        cells = line.split(separator)
-        columns = find_columns(cells, f"{name}, line {number}", concepts)
-        # Below the first line, a lone `image` is more likely an id than a heading.
-        if columns and (number == top[0][0] or columns.certain):
-            headers.append(Header(number, separator, len(cells), columns))
-    # A title such as `Images` looks like the header of a list, so a full header goes first.
-    return max(headers, key=lambda header: header.columns.certain, default=None)
-
-
-def _filled(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    blank = SEPARATORS + ' "\n'
-    return ((number, line) for number, line in enumerate(lines, 1) if line.strip(blank))
-
-
-def _separator(lines: Sequence[str]) -> str:
-    """A tab if every line has one; otherwise the separator that most often comes first."""
-    sample = [line for _, line in islice(_filled(lines), _LINES_TO_SAMPLE)]
-    if all("\t" in line for line in sample):
-        return "\t"
-    votes = Counter(found[0] for line in sample if (found := _SEPARATOR.search(line)))
-    return max(SEPARATORS, key=votes.__getitem__)
-
-
-def _cells(
-    lines: Sequence[str], separator: str, name: str, start: int
-) -> Iterator[tuple[int, list[str]]]:
-    if separator in "\t|" and not _is_quoted(lines, separator):
-        for number, line in enumerate(lines, start):
-            yield number, line.rstrip("\n").split(separator)
+def table_rows(lines: Sequence[str], reading: Reading) -> Iterator[Row]:
+    """Every row that is not empty."""
+    if reading.by_position and not _has_ids(lines, reading):
+        yield from _one_text_a_line(lines, reading)
         return
-    # People type `id, "text" `, and the spaces outside those quotes would upset the reader.
-    padded = re.compile(rf'\A([^"{separator}]*[{separator}]) *(".*") *$')
-    trimmed = (padded.sub(r"\1\2", line) if '"' in line else line for line in lines)
-    reader = csv.reader(trimmed, delimiter=separator, strict=True)
-    number = start
-    try:
-        for cells in reader:
-            yield number, cells
-            number = start + reader.line_num
-    except csv.Error as error:
+    table = _find_table(lines, reading)
+    if not table.has_header and not reading.id_column:
+        _refuse_prose_as_ids(table, reading)
+    if not reading.ids_only:
+        _refuse_further_columns(table, reading)
+    columns = table.columns
+    for number, cells in table.rows:
+        if len(cells) > table.width:
+            cells = _rejoin(cells, table, f"{reading.source}, line {number}")
+        image = cell(cells, columns.id)
+        if not image:
+            raise InputError(
+                f"{reading.source}, line {number}: the id is empty. Add it, or delete the row."
+            )
+        split = None if columns.split is None else cell(cells, columns.split) or ""
+        yield Row(number, image, cell(cells, columns.text), split)
+
+
+def _find_table(lines: Sequence[str], reading: Reading) -> Table:
+    separator = find_separator(lines, reading)
+    rows = [row for row in split_lines(lines, separator, reading.source) if "".join(row[1]).strip()]
+    at = find_header(rows, reading)
+    if at is None:
+        return _headerless(rows, separator, reading)
+    number, headings = rows[at]
+    columns = find_columns(headings, reading, f"{reading.source}, line {number}")
+    # Files that were joined end to end repeat their header.
+    below = [row for row in rows[at + 1 :] if row[1] != headings]
+    sample = [cells for _, cells in below[:LINES_TO_SAMPLE]]
+    refuse_rival_predictions(headings, columns, sample, reading)
+    data = data_above(rows[:at], below, columns, reading) + below
+    return Table(data, separator, len(headings), columns, has_header=True)
+
+
+def _headerless(rows: list[Line], separator: str, reading: Reading) -> Table:
+    choices = (reading.id_column, reading.column)
+    if heading := next(filter(is_heading, choices), None):
         raise InputError(
-            f"{name}, line {number}: the row is not valid CSV ({error}). Put the whole caption "
-            'in quotes and double any " inside it, or separate the columns with tabs.'
-        ) from error
-
-
-def _is_quoted(lines: Sequence[str], separator: str) -> bool:
-    """Whether a spreadsheet quoted this file. If not, a quote is text like any other."""
-    opening = separator + '"'
-    if not any(opening in line or line.startswith('"') for line in lines):
-        return False
-    try:
-        # A cell that runs on into another row began with a lone quote.
-        return not any(
-            separator in cell.partition("\n")[2]
-            for cells in csv.reader(lines, delimiter=separator, strict=True)
-            for cell in cells
+            f"{reading.source}: no header names a column {heading!r}. Give its number, from 1."
         )
-    except csv.Error:
+    widest = max((len(cells) for _, cells in rows), default=0)
+    ids, text = (numbered(choice, widest, reading.source) for choice in choices)
+    ids = int(text == 0) if ids is None else ids
+    text = int(ids == 0) if text is None else text
+    width = max(ids, text) + 1
+    if reading.column:
+        width = max(width, min(len(cells) for _, cells in rows))
+    return Table(rows, separator, width, Columns(ids, text), has_header=False)
+
+
+def _has_ids(lines: Sequence[str], reading: Reading) -> bool:
+    """Whether a file that need not have ids is a table all the same."""
+    if reading.column or reading.id_column:
+        return True
+    separator = find_separator(lines, reading)
+    rows = [line.split(separator) for line in lines[:LINES_TO_SAMPLE] if line.strip()]
+    # Prose has a space after a comma, or before the first one.
+    starts = [row for row in rows if len(row) > 1 and len(row[0].split()) <= 1]
+    numbers = sum(bool(re.search(r"\d", row[0])) or row[1][:1] != " " for row in starts)
+    named = any(len(row) > 1 and text_columns(row, reading, None) for row in starts[:1])
+    return 2 * numbers > len(rows) or named or all(separator == "\t" and row[1:] for row in rows)
+
+
+def _one_text_a_line(lines: Sequence[str], reading: Reading) -> Iterator[Row]:
+    """Texts numbered from 1. A blank line among them is an empty text, so that none moves up."""
+    texts = list(enumerate(whole_lines(lines), 1))
+    while texts and not texts[-1][1]:
+        texts.pop()
+    top = texts[0][1] if texts else ""
+    if top == "0" or (" " not in top and top[-1:].isalpha() and text_columns([top], reading, None)):
+        del texts[0]  # A heading; pandas calls a column without one `0`.
+    return (Row(number, str(at), text) for at, (number, text) in enumerate(texts, 1))
+
+
+def _refuse_prose_as_ids(table: Table, reading: Reading) -> None:
+    """In a file without ids, each text's first clause must not be taken for one."""
+    sample = table.rows[:LINES_TO_SAMPLE]
+    prose = [
+        (number, cells[0])
+        for number, cells in sample
+        if len(cells[0].split()) > _WORDS_IN_AN_ID
+        and not re.search(r"\d\)?\s*$", cells[0])
+        and not cells[0].lower().endswith(IMAGE_SUFFIXES)
+        and (table.separator != "\t" or len(" ".join(cells[1:]).split()) <= 1)
+    ]
+    if 2 * len(prose) > len(sample) and not reading.ids_only and table.columns.id == 0:
+        number, text = prose[0]
+        raise InputError(
+            f"{reading.source}, line {number}: {text[:60]!r} looks like a caption, not an id. Put "
+            f"the id first, or add a header that names the columns.{reading.advice_without_ids}"
+        )
+
+
+def _refuse_further_columns(table: Table, reading: Reading) -> None:
+    """A separator in the odd caption is text. In many rows, it starts a column without a name."""
+    text = table.columns.text
+    if text is None or (table.width > 2 and text != table.width - 1):
+        return
+    longer = [(number, cells) for number, cells in table.rows if len(cells) > table.width]
+    end = (text + 1 - table.width) or None
+    further = [row for row in longer if _has_columns(row[1][text:end], table.separator, reading)]
+    if not further:
+        return
+    number, cells = further[0]
+    is_padded = len(longer) == len(table.rows) > 1 and table.separator in "\t|"
+    is_common = 4 * len(further) > len(table.rows) and (
+        len(further) > 1 or _NUMBER.fullmatch(cells[-1])
+    )
+    if is_padded or is_common:
+        lacking = "that the header does not name" if table.has_header else "and no header"
+        raise InputError(
+            f"{reading.source}, line {number}: this row and others have further columns "
+            f"{lacking}, so {cells[table.width].strip()[:40]!r} may or may not be part of the "
+            f"text. {'Name every column.' if table.has_header else reading.advice('column')} "
+            "If it is all one text, put it in quotes."
+        )
+
+
+def _has_columns(cells: Sequence[str], separator: str, reading: Reading) -> bool:
+    """Whether `cells` are more than one text that holds the separator."""
+    parts = [part for part in cells if part.strip()]
+    if len(parts) < 2 or lists_cuis(" ".join(parts)):
         return False
+    if separator in "\t|":
+        return True
+    if _NUMBER.fullmatch(parts[-1]):
+        return True
+    # In prose a space follows a comma or semicolon, except inside a number such as 1,000.
+    return not reading.concepts and any(not re.match(r"\s|\d{3}\b", part) for part in parts[1:])
 
 
-def _rejoin(cells: list[str], header: Header, place: str) -> list[str]:
+def _rejoin(cells: list[str], table: Table, place: str) -> list[str]:
     """Put together a caption that holds the separator, where only one reading is possible."""
-    text = header.columns.text
-    if text is None:
+    while len(cells) > table.width and not cells[-1].strip():
+        cells = cells[:-1]
+    text = table.columns.text
+    if text is None or len(cells) == table.width:
         return cells
-    if text != header.width - 1 and header.width > 2:
+    if text != table.width - 1 and table.width > 2:
         raise InputError(
-            f"{place}: {len(cells)} columns, but the header has {header.width}. "
-            f"Put quotes around a caption that holds {header.separator!r}."
+            f"{place}: {len(cells)} columns, but the "
+            f"{'header' if table.has_header else 'shortest row'} has {table.width}. "
+            f"Put quotes around a caption that holds {table.separator!r}."
         )
-    end = text + 1 + len(cells) - header.width
-    return [*cells[:text], header.separator.join(cells[text:end]), *cells[end:]]
-
-
-def _cell(cells: list[str], column: int | None) -> str | None:
-    return cells[column].strip() if column is not None and column < len(cells) else None
+    end = text + 1 + len(cells) - table.width
+    return [*cells[:text], table.separator.join(cells[text:end]), *cells[end:]]

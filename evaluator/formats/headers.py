@@ -1,0 +1,103 @@
+"""Telling a table's header, and any title above it, from its data."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from evaluator.errors import InputError
+from evaluator.formats.cells import LINES_TO_SAMPLE, Line, filled, likeliest_separator
+from evaluator.formats.columns import Columns, heading_key, id_column, is_brief, text_columns
+from evaluator.formats.reading import Reading
+
+_TITLE_LINES = 10
+_DIGIT = re.compile(r"\d")
+
+
+def find_separator(lines: Sequence[str], reading: Reading) -> str:
+    """The header's separator, or without a header the one that the rows suggest."""
+    for line in islice(filled(lines), _TITLE_LINES):
+        separator = likeliest_separator([line])
+        if _names_both(line.rstrip("\n").split(separator), reading):
+            return separator
+    return likeliest_separator(lines)
+
+
+def find_header(rows: Sequence[Line], reading: Reading) -> int | None:
+    """Which row names the columns. A title may stand above it, and sorting moves it anywhere."""
+    for at, (_, cells) in enumerate(rows):
+        # Nearly every row of data fails this quick test.
+        may_be = at < _TITLE_LINES or not _DIGIT.search("".join(cells[:2]))
+        if may_be and _names_both(cells, reading):
+            return at
+    for at, (_, cells) in enumerate(rows):
+        is_place = at < _TITLE_LINES or len(cells) == 1
+        if is_place and heading_key(cells[0]) in ("id", "imageid") and all(map(is_brief, cells)):
+            return at
+    wide = (at for at, (_, cells) in enumerate(rows[:_TITLE_LINES]) if "".join(cells[1:]).strip())
+    for at in dict.fromkeys([next(wide, 0), 0][: len(rows)]):
+        if _names_one(rows[at], rows[at + 1 : at + LINES_TO_SAMPLE], reading):
+            return at
+    return None
+
+
+def data_above(
+    above: Sequence[Line], below: Sequence[Line], columns: Columns, reading: Reading
+) -> list[Line]:
+    """The rows above the header that are data. The others must be plainly a title."""
+    ids = [cell(cells, columns.id) or "" for _, cells in below]
+    shapes = set(map(_shape, ids)) if above else set()
+    ids_have_spaces = any(" " in shape for shape in shapes)
+    data = []
+    for number, cells in above:
+        name, text = cell(cells, columns.id) or "", cell(cells, columns.text)
+        could_be_id = name and not name.endswith(":") and (ids_have_spaces or " " not in name)
+        # A table that is sorted, or has two headers, has more rows above than any title.
+        if len(above) > _TITLE_LINES or (_DIGIT.search(name) and _shape(name) in shapes):
+            data.append((number, cells))
+        elif could_be_id and (text or (columns.text is None and _shape(name) in shapes)):
+            raise InputError(
+                f"{reading.source}, line {number}: {name[:60]!r} stands above the header, and "
+                "could be a title or a row. Move the header to the top, or delete the title."
+            )
+    return data
+
+
+def cell(cells: Sequence[str], column: int | None) -> str | None:
+    return cells[column].strip() if column is not None and column < len(cells) else None
+
+
+def _names_both(cells: Sequence[str], reading: Reading) -> bool:
+    ids = id_column(cells, reading)
+    return ids is not None and bool(text_columns(cells, reading, ids))
+
+
+def _names_one(row: Line, below: Sequence[Line], reading: Reading) -> bool:
+    """Whether the first row is a header, although it lacks a usual name for the id or the text."""
+    number, cells = row
+    first = cells[0].strip()
+    if not all(map(is_brief, cells)):
+        return False
+    ids = id_column(cells, reading)
+    if ids is not None:
+        return ids == 0 or not _DIGIT.search(first)
+    texts = text_columns(cells, reading, None)
+    if not first or (texts and reading.column):
+        return bool(texts) or cells[1:] == ["0"]  # As pandas saves a Series.
+    # A heading has no digit, where the ids below it all have one.
+    column = int(texts[:1] == [0])
+    stands_out = not _DIGIT.search(cell(cells, column) or "0") and all(
+        _DIGIT.search(cell(others, column) or "") for _, others in below
+    )
+    if texts or not stands_out or len(below) < 2 or not "".join(cells[1:]).strip():
+        return bool(texts and below) and stands_out
+    if reading.id_column and reading.column:
+        return True
+    raise InputError(
+        f"{reading.source}, line {number}: {first!r} could be a heading or an id. If it is an "
+        f"id, add a header. If it is a heading: {reading.advice('id-column', 'column')}"
+    )
+
+
+def _shape(name: str) -> str:
+    """`name` with one mark for each run of letters or digits: `CXR12_a` gives `a9_a`."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", name))
