@@ -84,8 +84,6 @@ def package(
     fields = {image: clean(text, rules) for image, text in zip(official, texts, strict=True)}
     empty = [image for image, text in fields.items() if not text]
     if task == "captions":
-        if len(empty) == len(fields):
-            raise InputError(f"Nothing was written: every caption in {source} is blank.")
         fields |= dict.fromkeys(empty, _PLACEHOLDER)
 
     with atomic_path(path) as temporary:

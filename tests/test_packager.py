@@ -34,7 +34,7 @@ def test_the_exact_file(tmp_path, year, expected):
     st.sampled_from(CAPTION_YEARS),
 )
 def test_any_captions_are_accepted_and_read_uncut(tmp_path_factory, texts, year):
-    captions = {f"image{number}": text for number, text in enumerate([*texts, "cyst"])}
+    captions = {f"image{number}": text for number, text in enumerate(texts)}
     edition = EDITIONS[year]
     path = tmp_path_factory.getbasetemp() / edition.file_name
     package(captions, list(captions), path, year, force=True)

@@ -61,7 +61,7 @@ def image_files(folder: StrPath) -> list[Path]:
             visited.add(real)
             folders[:] = sorted(name for name in folders if not is_litter(name))
             tops += (directory / name for name in folders if (directory / name).is_symlink())
-            found += (directory / name for name in names if _is_image(directory, name))
+            found += (directory / name for name in names if is_image(directory, name))
     return sorted(found, key=lambda path: (numeric_order(bare_id(str(path))), path.name))
 
 
@@ -72,7 +72,7 @@ def _refuse_unreadable(error: OSError) -> NoReturn:
     ) from error
 
 
-def _is_image(folder: Path, name: str) -> bool:
+def is_image(folder: Path, name: str) -> bool:
     if is_litter(name):
         return False
     if name.lower().endswith(IMAGE_SUFFIXES):
