@@ -3,6 +3,7 @@
 import re
 
 _SEPARATOR = re.compile(r"[;,|\t\r\n]")
+_TIDY = re.compile(r"C\d+(?:;C\d+)*")
 _CODE = re.compile(r"[A-Z]*\d+")
 _CUIS = re.compile(r"\W*+(?:C\d++\W*+)++", re.IGNORECASE)
 
@@ -13,6 +14,8 @@ def split_concepts(text: str) -> tuple[str, ...]:
     They may stand between semicolons, commas, pipes, tabs or line breaks, or in a printed list
     such as `['C1', 'C2']`. A space separates codes, but not the words of `pleural effusion`.
     """
+    if _TIDY.fullmatch(text):
+        return tuple(dict.fromkeys(text.split(";")))
     text = text.strip().upper()
     if text[:1] + text[-1:] in ("[]", "{}", "()"):
         text = text[1:-1]

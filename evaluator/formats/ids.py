@@ -73,6 +73,7 @@ def _refuse_unreadable(error: OSError) -> NoReturn:
 
 
 def is_image(folder: Path, name: str) -> bool:
+    """Whether the file `name` in `folder` is an image, by its ending or as DICOM without one."""
     if is_litter(name):
         return False
     if name.lower().endswith(IMAGE_SUFFIXES):

@@ -147,6 +147,4 @@ def _texts(value: object, place: str, image: object, reading: Reading) -> list[s
             return [";".join(sorted(value) if isinstance(value, set) else value)]
         if len(value) == 1 or (value and reading.several):
             return list(value)
-    raise InputError(
-        f"{place}: expected one caption as text for {image!r:.60}, found {value!r:.60}."
-    )
+    raise InputError(f"{place}: expected one caption for {image!r:.60}, found {value!r:.60}.")

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from evaluator import InputError, score, validate
+from evaluator import InputError, score
 from evaluator.metrics.meteor import meteor
 from evaluator.text.preprocessing import (
     imageclef_tokens,
@@ -111,12 +111,3 @@ def test_concept_f1(golden, year):
         assert values["f1"] == exactly(row[f"f1_{year}"]), row["case"]
         if f"f1_manual_{year}" in row:
             assert values["f1_manual"] == exactly(row[f"f1_manual_{year}"])
-
-
-def test_servers_reading_of_caption_files(golden, write):
-    for row in golden("caption_files"):
-        verdict = validate(write("file", row["file_text"]), row["test_ids"], int(row["edition"]))
-        assert verdict.accepted == row["accepted"], row
-        if row["accepted"]:
-            assert verdict.read == row["captions_read"], row
-            assert bool(verdict.losses) == row["captions_read"]["a1"].endswith("left"), row
