@@ -109,6 +109,24 @@ class Metric(ABC):
         """The main score alone, which can be quicker than all of them."""
         return self.measure(candidates, references, images)[self.main]
 
+    def measure_rows(
+        self,
+        candidates: Sequence[str],
+        references: Sequence[str],
+        rows: Sequence[int],
+        images: Images | None = None,
+    ) -> Mapping[str, Measure]:
+        """Score only the pairs at `rows`, which is how a run samples a costly metric.
+
+        A metric that weighs words by the whole set of references overrides this, so that a pair
+        scores the same in a sample as in the whole.
+        """
+        return self.measure(
+            [candidates[row] for row in rows],
+            [references[row] for row in rows],
+            None if images is None else [images[row] for row in rows],
+        )
+
     def pairwise(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """The main score of each candidate (a row) against each reference (a column)."""
         repeated = [candidate for candidate in candidates for _ in references]
