@@ -1,26 +1,17 @@
 """Which file plays which part in a folder: said by `dataset.toml`, or told from the names."""
 
-import os
-import re
+import copy
 from collections import defaultdict
 from pathlib import Path
 
 import msgspec
 
-from evaluator.editions import EDITIONS
 from evaluator.errors import InputError, first_few
+from evaluator.files import read_lines
+from submission_kit.datasets.file_names import DEV, Kind, Role, kind_of, role_of, split_of
+from submission_kit.datasets.listing import Listing
 
 LAYOUT_FILE = "dataset.toml"
-TABLE_SUFFIXES = {".tsv", ".csv", ".txt"}
-SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 EXAMPLE = """\
     edition = 2021                      # optional
     [train]
@@ -33,13 +24,21 @@ EXAMPLE = """\
 
 
 class Part(msgspec.Struct, forbid_unknown_fields=True):
+    """The files of one set."""
+
     captions: str | None = None
     images: str | None = None
     concepts: str | None = None
+    manual_concepts: str | None = None
+
+    @property
+    def labels(self) -> str | None:
+        """The table whose rows are the studies. The concept task's download has no captions."""
+        return self.captions or self.concepts
 
 
 class Layout(msgspec.Struct, forbid_unknown_fields=True):
-    """Paths are relative to the data set's folder."""
+    """Paths are relative to the data set's folder. Tables outside a `Part` serve every set."""
 
     name: str | None = None
     edition: int | None = None
@@ -47,112 +46,67 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
     val: Part = msgspec.field(default_factory=Part)
     test: Part = msgspec.field(default_factory=Part)
     concepts: str | None = None
+    manual_concepts: str | None = None
+    concept_names: str | None = None
     cases: str | None = None
 
     def parts(self) -> dict[str, Part]:
         return {"train": self.train, "val": self.val, "test": self.test}
 
+    @property
+    def splits_by_id(self) -> bool:
+        """Whether one table holds training and validation, as ImageCLEF's does from 2026."""
+        if self.val.labels:
+            return self.val.labels == self.train.labels
+        return split_of(self.train.labels or "") != "train"
 
-def find_layout(root: Path) -> Layout:
-    layout = _declared(root / LAYOUT_FILE)
-    if layout.train.captions is None:
-        _fill_from_names(layout, root)
-    if layout.edition is not None and layout.edition not in EDITIONS:
-        raise InputError(
-            f"{root / LAYOUT_FILE}: edition {layout.edition} is unknown. "
-            f"Use one from {min(EDITIONS)} to {max(EDITIONS)}."
-        )
+
+def declared_layout(root: Path) -> Layout:
+    path = root / LAYOUT_FILE
+    if not path.exists():
+        return Layout()
+    try:
+        return msgspec.toml.decode("".join(read_lines(path)), type=Layout)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}. It should look like this:\n{EXAMPLE}") from error
+
+
+def complete_layout(declared: Layout, listing: Listing, kind: Kind) -> Layout:
+    """`declared`, with its gaps filled from the names of the real or the synthetic tables."""
+    if declared.train.captions:
+        return declared
+    found: dict[tuple[str | None, Role | None], list[str]] = defaultdict(list)
+    for table in listing.tables:
+        if kind_of(table) == kind:
+            found[split_of(table), role_of(table)].append(table)
+
+    def only(role: Role, *splits: str | None) -> str | None:
+        """The table of the first of `splits` that has one. It then serves nothing else."""
+        split = next((split for split in splits if found[split, role]), splits[0])
+        tables = found.pop((split, role))
+        if len(tables) > 1:
+            what = f"{split or 'shared'} {role.replace('_', ' ')}"
+            raise unclear(
+                listing.root, f"several files could hold the {what}: {first_few(tables)}."
+            )
+        return tables[0] if tables else None
+
+    layout = copy.deepcopy(declared)
+    if not any(split in ("train", "val", DEV) for split, _ in found):
+        layout.train.captions = only("captions", None)
+    for part, splits in ((layout.train, ["train", DEV]), (layout.val, ["val", DEV])):
+        part.captions = part.captions or only("captions", *splits)
+        part.concepts = part.concepts or only("concepts", *splits)
+        part.manual_concepts = part.manual_concepts or only("manual_concepts", *splits)
+    test = layout.test
+    test.captions = test.captions or only("captions", "test") or only("ids", "test")
+    test.concepts = test.concepts or only("concepts", "test")
+    test.manual_concepts = test.manual_concepts or only("manual_concepts", "test")
+    layout.concepts = layout.concepts or only("concepts", None)
+    layout.manual_concepts = layout.manual_concepts or only("manual_concepts", None)
+    layout.cases = layout.cases or only("cases", None)
     return layout
-
-
-def split_named_by(relative: Path) -> str | None:
-    """The set that the innermost telling name in a path belongs to."""
-    for name in reversed(relative.parts):
-        splits = {SPLIT_WORDS[word] for word in _words(name) if word in SPLIT_WORDS}
-        if len(splits) == 1:
-            return splits.pop()
-    return None
 
 
 def unclear(root: Path, cause: str) -> InputError:
     return InputError(f"{root}: {cause}\nSettle it with a {LAYOUT_FILE} there, such as:\n{EXAMPLE}")
-
-
-def _declared(path: Path) -> Layout:
-    if not path.exists():
-        return Layout()
-    try:
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Layout)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: {error}. It should look like this:\n{EXAMPLE}") from error
-
-
-def _fill_from_names(layout: Layout, root: Path) -> None:
-    tables = _tables(root)
-    found: dict[tuple[str | None, str | None], list[Path]] = defaultdict(list)
-    for table in tables:
-        found[split_named_by(table), _role(table)].append(table)
-
-    def only(split: str | None, role: str) -> str | None:
-        files = found[split, role]
-        if len(files) > 1:
-            raise unclear(root, f"several files could hold the {split} {role}: {first_few(files)}.")
-        return str(files[0]) if files else None
-
-    for split, part in layout.parts().items():
-        part.captions = part.captions or only(split, "captions")
-        part.concepts = part.concepts or only(split, "concepts")
-    layout.test.captions = layout.test.captions or only("test", "ids")
-    layout.concepts = layout.concepts or only(None, "concepts")
-    layout.cases = layout.cases or only(None, "cases")
-    labels = layout.train.captions or layout.train.concepts
-    if labels is None:
-        seen = first_few(tables, 10) or "no .tsv, .csv or .txt file"
-        raise unclear(root, f"no training captions, such as train.tsv. Found: {seen}.")
-    layout.edition = layout.edition or _edition(root, Path(labels))
-
-
-def _tables(root: Path) -> list[Path]:
-    tables = []
-    for folder, subfolders, names in os.walk(root):
-        # A run folder holds a test.tsv of its own.
-        if Path(folder) != root and ("result.json" in names or ".lock" in names):
-            subfolders.clear()
-            continue
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        tables += [
-            Path(folder, name).relative_to(root)
-            for name in names
-            if name[-4:].lower() in TABLE_SUFFIXES and not name.startswith(".")
-        ]
-    return sorted(tables)
-
-
-def _role(table: Path) -> str | None:
-    words = {word.removesuffix("s") for word in _words(table.stem) if word not in SPLIT_WORDS}
-    if words & {"manual", "license", "readme", "mapping", "name", "submission"}:
-        return None
-    if words & {"list", "id"}:
-        return None if "concept" in words else "ids"
-    if "concept" in words:
-        return "concepts"
-    if words == {"case"}:
-        return "cases"
-    return "captions" if "caption" in words or not words else None
-
-
-def _edition(root: Path, labels: Path) -> int | None:
-    words = set(_words(labels.stem))
-    if words <= set(SPLIT_WORDS):
-        return None  # The plain layout belongs to no campaign.
-    if {"training", "set"} <= words and words & {"caption", "concepts"}:
-        return 2021
-    for name in (labels.stem, str(labels.parent), root.name):
-        years = {int(word) for word in _words(name) if word.isdigit()} & set(EDITIONS)
-        if len(years) == 1:
-            return years.pop()
-    return 2024 if words in ({"train", "captions"}, {"train", "concepts"}) else None
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)]

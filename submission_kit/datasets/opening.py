@@ -4,10 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from evaluator.errors import InputError
+from submission_kit.datasets.choices import check_edition, choose_kinds
 from submission_kit.datasets.dataset import Dataset, ImageKind, collector_paused
+from submission_kit.datasets.file_names import DEV, role_of, split_of
 from submission_kit.datasets.imageclef import read_imageclef
-from submission_kit.datasets.iu_xray import find_reports, read_iu_xray
+from submission_kit.datasets.iu_xray import describes_its_folder, find_reports, read_iu_xray
 from submission_kit.datasets.layout import LAYOUT_FILE
+from submission_kit.datasets.listing import Listing, list_folder
 from submission_kit.store.cache import file_digest, section
 from submission_kit.store.folders import ensure_entry
 
@@ -28,20 +31,44 @@ def open_dataset(
     `train_on` and `test_on` choose among a download's real and synthetic sets.
     `edition` is the ImageCLEF year, for a download whose ids do not give it.
     """
+    check_edition(edition, "--edition")
     if isinstance(source, str) and source in DEMOS:
-        return replace(open_dataset(_demo_folder(source)), name=source, notes=(SYNTHETIC,))
+        demo = open_dataset(
+            _demo_folder(source), train_on=train_on, test_on=test_on, edition=edition
+        )
+        return replace(demo, name=source, notes=(SYNTHETIC,), files={}, ignored={}, test_order=None)
     path = Path(source).expanduser().resolve()
     if not path.exists():
         raise InputError(
             f"{source}: no such folder. Give the folder that you unpacked the data set in, "
             f"or one of: {', '.join(DEMOS)}."
         )
-    reports = None if (path / LAYOUT_FILE).exists() else find_reports(path)
-    if reports:
-        return read_iu_xray(reports)
-    if path.is_file():
+    reports = [] if (path / LAYOUT_FILE).exists() else find_reports(path)
+    if path.is_dir():
+        listing = list_folder(path)
+        if not reports or _has_tables_instead(listing, reports[0]):
+            return read_imageclef(listing, train_on, test_on, edition)
+    elif not reports:
         raise InputError(f"{source} is a file. Give the data set's folder, with archives unpacked.")
-    return read_imageclef(path)
+    choose_kinds(train_on, ["real"], "--train-on", path)
+    choose_kinds(test_on, ["real"], "--test-on", path)
+    return replace(read_iu_xray(reports[0]), edition=edition)
+
+
+def _has_tables_instead(listing: Listing, reports: Path) -> bool:
+    """Whether a folder with a file named like IU X-Ray's reports is another data set."""
+    labels = [
+        table
+        for table in listing.tables
+        if split_of(table) in ("train", DEV) and role_of(table) in ("captions", "concepts")
+    ]
+    if labels and describes_its_folder(reports):
+        raise InputError(
+            f"{listing.root}: both {reports.name} and {labels[0]} could hold the training set. "
+            f"Give the path of {reports.name} to use that, or put an empty {LAYOUT_FILE} in the "
+            "folder to use the tables."
+        )
+    return bool(labels)
 
 
 def _demo_folder(name: str) -> Path:

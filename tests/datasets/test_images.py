@@ -1,13 +1,18 @@
+import io
+from pathlib import Path
+
 import numpy as np
 import pydicom
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from evaluator.errors import InputError
 from submission_kit.datasets import images
+from submission_kit.datasets.grey_levels import to_eight_bits
 from submission_kit.datasets.images import load_image
 from submission_kit.datasets.inventory import take_inventory
 
+DICOM = Path(__file__).with_name("dicom")
 GREY = np.add.outer(np.linspace(0, 55, 24), np.linspace(0, 200, 32)).astype(np.uint8)
 
 
@@ -69,3 +74,124 @@ def test_too_many_pixels(tmp_path, monkeypatch):
     Image.fromarray(GREY).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="32 x 24 is over the limit"):
         load_image(tmp_path / "a.png")
+
+
+def saved(tmp_path, pixels, name="scan.png", **options):
+    Image.fromarray(pixels).save(tmp_path / name, **options)
+    return tmp_path / name
+
+
+def levels(path):
+    return np.asarray(load_image(path), int)[..., 0]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_eight_bit_pixels_stay_and_comments_go(tmp_path, name):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("comment", "Patient: DOE")
+    path = saved(tmp_path, GREY // 5, name, comment="Patient: DOE", pnginfo=text)
+    image, copy = load_image(path), io.BytesIO()
+    assert image.tobytes() == Image.open(path).convert("RGB").tobytes()
+    image.save(copy, "JPEG")
+    assert b"DOE" not in copy.getvalue()
+    assert (image.info, dict(image.getexif())) == ({}, {})
+
+
+@pytest.mark.parametrize("hot", [4096, 20_000, 65_535])
+def test_a_hot_pixel_does_not_darken_the_rest(tmp_path, hot):
+    deep = np.rint(GREY * (4095 / 255)).astype(np.uint16)
+    deep[-1, -1] = hot
+    assert_shows_grey(saved(tmp_path, deep))
+
+
+def test_brightness_never_jumps():
+    tops = np.geomspace(100, 65_000, 400)
+    means = [to_eight_bits(np.rint(GREY / 255 * top).astype(np.uint16)).mean() for top in tops]
+    assert np.abs(np.diff(np.log(means))).max() < 0.05
+
+
+def test_white_is_zero(tmp_path):
+    assert_shows_grey(
+        saved(tmp_path, (255 - GREY).astype(np.uint16) * 257, "a.tif", tiffinfo={262: 0})
+    )
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.gif"])
+def test_several_pages_are_refused(tmp_path, name):
+    path = saved(tmp_path, GREY, name, save_all=True, append_images=[Image.fromarray(255 - GREY)])
+    with pytest.raises(InputError, match="2 frames or pages"):
+        load_image(path)
+
+
+def dicom(tmp_path, pixels, bits=16, **tags):
+    scan = pydicom.Dataset()
+    scan.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    scan.set_pixel_data(pixels, "MONOCHROME2", bits)
+    for tag, value in tags.items():
+        setattr(scan, tag, value)
+    scan.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    return tmp_path / "a.dcm"
+
+
+@pytest.mark.parametrize(("value", "declared"), [(-32768, True), (-32768, False), (9000, True)])
+def test_padding_is_black_and_does_not_set_the_range(tmp_path, value, declared):
+    padded = np.pad(GREY.astype(np.int16) * 8 - 1000, 4, constant_values=value)
+    path = dicom(tmp_path, padded, **({"PixelPaddingValue": value} if declared else {}))
+    assert np.abs(levels(path) - np.pad(GREY, 4)).max() <= 1
+
+
+@pytest.mark.parametrize("word", ["<u2", "u1"])
+def test_a_long_eight_bit_voi_table(tmp_path, word):
+    table = pydicom.Dataset()
+    table.add_new("LUTDescriptor", "US", [1024, 0, 8])
+    table.add_new("LUTData", "OW", (np.arange(1024) // 4).astype(word).tobytes())
+    tags = {"RescaleSlope": 2, "RescaleIntercept": 0, "VOILUTSequence": [table]}
+    assert_shows_grey(dicom(tmp_path, GREY.astype(np.uint16) * 2, **tags))
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [
+        ("deflated.dcm", 0),
+        ("implicit-body.dcm", 6),
+        ("no-preamble.dcm", 0),
+        ("no-syntax.dicom", 0),
+        ("IM000042", 0),
+        ("zero-width.dcm", 0),
+        ("jpeg-lossless.dcm", 0),
+        ("jpeg-ls.dcm", 0),
+        ("jpeg-12-bit.dcm", 2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Expected explicit VR")
+def test_dicom_as_scanners_write_it(name, tolerance):
+    if name.startswith("jpeg"):
+        pytest.importorskip("libjpeg")
+    assert np.abs(levels(DICOM / name) - levels(DICOM / "twin.dcm")).max() <= tolerance
+
+
+def test_a_missing_decoder_is_named_and_not_remembered(tmp_path, monkeypatch):
+    pytest.importorskip("libjpeg")
+    path = DICOM / "jpeg-ls.dcm"
+    with monkeypatch.context() as patch:
+        patch.setattr(pydicom.pixels.get_decoder(pydicom.uid.JPEGLSLossless), "_available", {})
+        patch.setattr("submission_kit.datasets.dicom.find_spec", lambda name: None)
+        assert "pip install '.[dicom]'" in take_inventory([path], tmp_path).unreadable[path]
+    assert list(take_inventory([path], tmp_path).digests) == [path]
+
+
+def test_a_newer_reader_examines_the_images_again(tmp_path, monkeypatch):
+    path = saved(tmp_path, GREY)
+    assert take_inventory([path], tmp_path).digests
+    monkeypatch.setattr(images, "MAX_PIXELS", 100)
+    assert take_inventory([path], tmp_path).digests
+    monkeypatch.setattr("submission_kit.datasets.inventory.PIXELS_VERSION", -1)
+    assert list(take_inventory([path], tmp_path).unreadable) == [path]
+
+
+def test_dicom_without_a_picture(tmp_path):
+    with pytest.raises(InputError, match="holds no picture"):
+        load_image(DICOM / "no-picture.dcm")
+    (tmp_path / "page.dcm").write_text("<html>Not found</html>" * 20)
+    with pytest.raises(InputError, match="not an image"):
+        load_image(tmp_path / "page.dcm")

@@ -1,12 +1,12 @@
-import io
 import json
-import tarfile
+import os
 
 import pytest
 
 from evaluator.errors import InputError
 from submission_kit.datasets.coco import export_coco
 from submission_kit.datasets.opening import open_dataset
+from tests.datasets.downloads import unpack
 
 YEAR_2023 = "ImageCLEFmedical_Caption_2023"
 LAYOUTS = {
@@ -49,16 +49,10 @@ LAYOUTS = {
 }
 
 
-def unpack(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content.encode())
-    return folder
-
-
 @pytest.mark.parametrize("edition", LAYOUTS)
 def test_downloads_open_as_unpacked(tmp_path, edition):
-    dataset = open_dataset(unpack(tmp_path / "data", LAYOUTS[edition]))
+    given = 2024 if edition == 2024 else None  # These ids have no year.
+    dataset = open_dataset(unpack(tmp_path / "data", LAYOUTS[edition]), edition=given)
     (train,), (test,) = dataset.train, dataset.test
     assert (train.id, train.caption, train.concepts) == ("a", "left lung", ("C1", "C2"))
     assert (test.id, test.caption) == ("c", None)
@@ -80,6 +74,8 @@ def test_an_ambiguous_folder_is_settled_by_dataset_toml(tmp_path):
     ("change", "message"),
     [
         ({"test.tsv": "a\nc\n"}, "in both train and test: a"),
+        ({"val.tsv": "b\tx\nc.jpg\ty\n"}, "in both val and test: c.jpg"),
+        ({"train.tsv": "a\tx\na.jpg\ty\n"}, "train has 1 repeated id"),
         ({"images/a.png": "other"}, "different images have the id a"),
         ({"dataset.toml": "editon = 2021"}, "unknown field `editon`"),
         ({"dataset.toml": "edition = 1999"}, "edition 1999 is unknown"),
@@ -90,49 +86,136 @@ def test_mistakes_are_named(tmp_path, change, message):
         open_dataset(unpack(tmp_path, LAYOUTS[None] | change))
 
 
-REPORTS = [(number, f"Finding {number}.", 2) for number in range(1, 9)]
-REPORTS += [(9, "One view.", 1), (10, "Three views.", 3), (11, "", 2), (12, "No image.", 0)]
+PLAIN = LAYOUTS[None]
 
 
-def kaggle(folder):
-    reports = "".join(f"{uid},{text}\n" for uid, text, _ in REPORTS)
-    views = "".join(
-        f"{uid},{uid}_{view}.dcm.png,{'Frontal' if view == count - 1 else 'Lateral'}\n"
-        for uid, _, count in REPORTS
-        for view in range(count)
-    )
-    files = {
-        "indiana_reports.csv": f"uid,findings\n{reports}",
-        "indiana_projections.csv": f"uid,filename,projection\n{views}",
+def ids_of(studies):
+    return [study.id for study in studies]
+
+
+def without(files, *names):
+    return {name: content for name, content in files.items() if name not in names}
+
+
+def test_the_files_that_were_read_and_left_are_listed(tmp_path):
+    extra = {"val_labels.csv": "x,y\n", "more.xlsx": "", "old/z.jpg": "", "~$train.csv": "\x05me"}
+    dataset = open_dataset(unpack(tmp_path, PLAIN | extra | {"out/x/result.json": ""}))
+    assert dataset.files == {
+        "train captions": "train.tsv",
+        "val captions": "val.tsv",
+        "test ids": "test.tsv",
+        "concepts": "concepts.tsv",
+        **{f"{split} images": "images" for split in ("train", "val", "test")},
     }
-    return unpack(folder, files)
+    assert set(dataset.ignored) == {"val_labels.csv", "more.xlsx", "old", "out/x"}
+    assert "Order of test ids: as in test.tsv" in dataset.describe_files()
 
 
-def open_i(folder):
-    with tarfile.open(folder / "NLMCXR_reports.tgz", "w:gz") as archive:
-        for uid, text, count in REPORTS:
-            views = "".join(f'<parentImage id="CXR{uid}_{view}"/>' for view in range(count))
-            findings = f'<Abstract><AbstractText Label="FINDINGS">{text}</AbstractText></Abstract>'
-            content = f'<eCitation><uId id="CXR{uid}"/>{findings}{views}</eCitation>'.encode()
-            member = tarfile.TarInfo(f"ecgen-radiology/{uid}.xml")
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return folder
+def test_dev_beside_a_training_set_is_the_validation_set(tmp_path):
+    dataset = open_dataset(unpack(tmp_path, without(PLAIN, "val.tsv") | {"dev.tsv": "b\tcyst\n"}))
+    assert ids_of(dataset.val) == ["b"]
+    assert "dev.tsv" in open_dataset(unpack(tmp_path, PLAIN)).ignored
 
 
-@pytest.mark.parametrize("form", [kaggle, open_i])
-def test_iu_xray_studies_are_used_or_counted(tmp_path, form):
-    dataset = open_dataset(form(tmp_path))
-    assert [len(part) for part in (dataset.train, dataset.val, dataset.test)] == [7, 1, 2]
-    found = {study.id: (study.caption, len(study.images)) for study in dataset.studies}
-    assert found == {f"CXR{uid}": (text, count) for uid, text, count in REPORTS[:10]}
-    assert "not comparable" in dataset.notes[0]
-    assert [note.rpartition(": ")[2] for note in dataset.notes[1:]] == ["no findings.", "no image."]
+def test_linked_folders_are_read_once(tmp_path):
+    away = unpack(tmp_path / "away", {"valid.tsv": "b\tcyst\n", "b.jpg": ""})
+    root = unpack(tmp_path / "data", {"train.tsv": "a\tlung\n", "a.jpg": "", "test/c.jpg": ""})
+    for name, target in {"valid": away, "latest": "test", "test/test_up": root}.items():
+        (root / name).symlink_to(target)
+    dataset = open_dataset(root)
+    assert (ids_of(dataset.val), ids_of(dataset.test)) == (["b"], ["c"])
+    assert dataset.ignored["latest"] == "another name for test"
 
 
-def test_kaggle_puts_the_frontal_view_first(tmp_path):
-    studies = {study.id: study for study in open_dataset(kaggle(tmp_path)).studies}
-    assert [image.name for image in studies["CXR1"].images] == ["1_1.dcm.png", "1_0.dcm.png"]
+def test_a_link_can_name_a_set(tmp_path):
+    unpack(tmp_path, {"train.tsv": "a\tlung\n", "a.jpg": "", "batch7/c.jpg": ""})
+    (tmp_path / "test").symlink_to("batch7")
+    assert ids_of(open_dataset(tmp_path).test) == ["c"]
+    (tmp_path / "valid").symlink_to("gone")
+    with pytest.raises(InputError, match="valid cannot be read"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("locked", ["test/more", "notes"])
+def test_an_unreadable_folder_is_never_passed_over(tmp_path, monkeypatch, locked):
+    unpack(tmp_path, {"train.tsv": "a\tlung\n", "test/c.jpg": "", f"{locked}/d.jpg": ""})
+    scandir = os.scandir
+
+    def guarded(path):  # Permissions would not stop root.
+        if path == tmp_path / locked:
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    if locked == "notes":
+        assert open_dataset(tmp_path).ignored == {"notes": "cannot be read (Permission denied)"}
+    else:
+        with pytest.raises(InputError, match="test/more cannot be read"):
+            open_dataset(tmp_path)
+
+
+def test_two_test_folders_are_not_merged(tmp_path):
+    unpack(tmp_path, {"train.tsv": "a\tlung\n", "test/c.jpg": "", "test_old/d.jpg": ""})
+    with pytest.raises(InputError, match="could be the test set: test, test_old"):
+        open_dataset(tmp_path)
+
+
+def test_test_images_that_the_list_lacks_are_counted(tmp_path):
+    files = {"train.tsv": "a\tlung\n", "test.tsv": "c\n", "test/c.jpg": "", "test/d.jpg": ""}
+    assert "1 unlisted id ('d')" in open_dataset(unpack(tmp_path, files)).notes[0]
+
+
+def test_ids_may_restart_in_each_set(tmp_path):
+    files = {}
+    for split in ("train", "val", "test"):
+        files |= {f"{split}.tsv": f"0\t{split} caption\n", f"{split}/0.png": split}
+        files[f"{split}_concepts.tsv"] = f"0\t{split}\n"
+    dataset = open_dataset(unpack(tmp_path, files))
+    assert ids_of(dataset.studies) == ["train/0", "val/0", "0"]
+    for split, study in zip(("train", "val", "test"), dataset.studies, strict=True):
+        found = study.images[0].read_text(), study.caption, study.concepts
+        assert found == (split, f"{split} caption", (split.upper(),))
+    with pytest.raises(InputError, match="in both train and val: 0"):
+        open_dataset(unpack(tmp_path, {"val/0.png": "train"}))
+
+
+@pytest.mark.parametrize("form", ["{}/scan", "{}/scan.png", "images/{}/scan.png", ".\\{}\\scan"])
+def test_ids_may_be_paths(tmp_path, form):
+    patients = ("p1", "p11")
+    files = {f"images/{patient}/scan.png": patient for patient in patients}
+    files["train.tsv"] = "".join(f"{form.format(patient)}\tlung\n" for patient in patients)
+    dataset = open_dataset(unpack(tmp_path, files))
+    assert tuple(study.images[0].read_text() for study in dataset.train) == patients
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["{", '{"images": []}', '{"train": [{"id": "x", "report": "y", "image_path": ["x.png"]}]}'],
+)
+def test_a_stray_annotation_file_is_left(tmp_path, content):
+    dataset = open_dataset(unpack(tmp_path, PLAIN | {"annotation.json": content}))
+    assert ids_of(dataset.train) == ["a"]
+    assert list(dataset.ignored) == ["annotation.json"]
+
+
+def test_two_data_sets_in_one_folder_are_refused(tmp_path):
+    reports = '{"train": [{"id": "x", "report": "y", "image_path": ["a.jpg"]}]}'
+    with pytest.raises(InputError, match=r"both annotation\.json and train\.tsv"):
+        open_dataset(unpack(tmp_path, PLAIN | {"annotation.json": reports}))
+    assert ids_of(open_dataset(tmp_path / "annotation.json").train) == ["x"]
+
+
+def test_no_concepts_differ_from_no_row(tmp_path):
+    dataset = open_dataset(unpack(tmp_path, PLAIN | {"concepts.tsv": "a\tC1\nb\t\nz\tC2\n"}))
+    assert [study.concepts for study in dataset.studies] == [("C1",), (), None]
+    assert dataset.notes == ("concepts.tsv has 1 unknown id ('z'), left out.",)
+
+
+def test_manual_concepts_and_names(tmp_path):
+    names = {"cui_mapping.csv": 'CUI,Canonical name\nC1,"Tomography, X-Ray"\nC2,Lung\n'}
+    dataset = open_dataset(unpack(tmp_path, LAYOUTS[2024] | names))
+    assert [study.manual_concepts for study in dataset.studies] == [("C1",), None, None]
+    assert dataset.concept_names == {"C1": "Tomography, X-Ray", "C2": "Lung"}
 
 
 def test_coco_export(tmp_path):
