@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import InputError
+from evaluator.text.inert import printable
 from submission_kit.store.cache import file_digest
 from submission_kit.store.file_memo import FileMemo
+from submission_kit.store.keys import PIXELS_VERSION
 
 UNREADABLE = "!"
 PROBLEMS_LISTED = 50
@@ -36,17 +38,22 @@ class Inventory:
 
 def take_inventory(paths: Iterable[Path], root: Path | None = None) -> Inventory:
     """Examine `paths`. With their data set's `root`, unchanged files are not read again."""
-    exists = {path: path.is_file() for path in paths}
-    present = [path for path, found in exists.items() if found]
+    wanted = list(paths)
     if root is None:
-        facts = {path: _examine(path) for path in present}
+        facts = [_examine(path) if path.is_file() else None for path in wanted]
     else:
-        facts = FileMemo(("images", str(root)), _examine, "Checking images").look_up(present)
-    return Inventory(
-        digests={path: fact for path, fact in facts.items() if fact[0] != UNREADABLE},
-        missing=[path for path, found in exists.items() if not found],
-        unreadable={path: fact[1:] for path, fact in facts.items() if fact[0] == UNREADABLE},
-    )
+        # An unreadable image is tried again each time, as a decoder may have been installed.
+        group = ("images", PIXELS_VERSION, ascii(root))
+        facts = FileMemo(group, _examine, "Checking images", passing=UNREADABLE).facts(wanted)
+    digests, missing, unreadable = {}, {}, {}
+    for path, fact in zip(wanted, facts, strict=True):
+        if fact is None:
+            missing[path] = None
+        elif fact[0] == UNREADABLE:
+            unreadable[path] = fact[1:]
+        else:
+            digests[path] = fact
+    return Inventory(digests, list(missing), unreadable)
 
 
 def _examine(path: Path) -> str:
@@ -55,5 +62,5 @@ def _examine(path: Path) -> str:
     try:
         load_image(path, quick=True)
     except InputError as error:
-        return UNREADABLE + str(error).removeprefix(f"{path}: ")
+        return UNREADABLE + printable(str(error).removeprefix(f"{path}: "))
     return file_digest(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evaluator.errors import InputError
 from evaluator.files import is_litter
-from evaluator.formats.ids import _is_image as is_image
+from evaluator.formats.ids import is_image
 from submission_kit.datasets.file_names import kind_of, split_of
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt")

@@ -1,8 +1,9 @@
 """Facts about files, worked out once and kept until the file changes."""
 
 import os
+import stat
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,46 +16,97 @@ from submission_kit.store.cache import content_key, section
 FILES_PER_BLOCK = 512
 
 
-class FileMemo:
-    """Remembers `examine(path)` for a group of files, such as a data set's images."""
+class _Table(msgspec.Struct, forbid_unknown_fields=True):
+    """Columns, which load and compare several times faster than rows."""
 
-    def __init__(self, group: object, examine: Callable[[Path], str], activity: str) -> None:
-        self.table = section("files") / f"{content_key(group)}.json.zlib"
+    names: list[str] = []
+    stamps: list[int | None] = []
+    facts: list[str | None] = []
+
+
+class FileMemo:
+    """Remembers `examine(path)` for a group of files, such as a data set's images.
+
+    A fact that starts with `passing` may change while the file does not, and is never reused.
+    """
+
+    def __init__(
+        self, group: object, examine: Callable[[Path], str], activity: str, passing: str = "\0"
+    ) -> None:
+        self.table = section("files") / f"{content_key(_Table.__struct_fields__, group)}.json.zlib"
         self.examine = examine
         self.activity = activity
+        self.passing = passing
 
     def look_up(self, paths: Iterable[Path]) -> dict[Path, str]:
-        known = self._read()
-        stamps = {path: _stamp(path) for path in paths}
-        changed = [path for path, stamp in stamps.items() if known.get(str(path), "?")[0] != stamp]
-        if changed:
-            try:
-                self._examine_all(changed, stamps, known)
-            finally:
-                with atomic_path(self.table) as temporary:
-                    temporary.write_bytes(zlib.compress(msgspec.json.encode(known), level=1))
-        return {path: known[str(path)][1] for path in stamps}
+        """The fact about each of `paths` that is a file."""
+        wanted = list(paths)
+        facts = zip(wanted, self.facts(wanted), strict=True)
+        return {path: fact for path, fact in facts if fact is not None}
 
-    def _examine_all(
-        self, paths: list[Path], stamps: dict[Path, str], known: dict[str, tuple[str, str]]
-    ) -> None:
-        with progress(self.activity, len(paths)) as advance, ThreadPoolExecutor() as pool:
-            for start in range(0, len(paths), FILES_PER_BLOCK):
-                block = paths[start : start + FILES_PER_BLOCK]
-                for path, fact in zip(block, pool.map(self.examine, block), strict=True):
-                    known[str(path)] = (stamps[path], fact)
+    def facts(self, paths: Sequence[Path]) -> list[str | None]:
+        """A fact for each path in turn, or None where there is no file."""
+        texts, stored = list(map(str, paths)), self._read()
+        stamps = list(map(_stamp, texts))
+        names = [text if text.isascii() else ascii(text) for text in texts]  # JSON needs Unicode.
+        if names == stored.names and stamps == stored.stamps:
+            now, others = stored, {}
+        else:
+            others = dict(
+                zip(stored.names, zip(stored.stamps, stored.facts, strict=True), strict=True)
+            )
+            found = [others.get(name, (None, None)) for name in names]
+            kept = [
+                fact if old == new else None for new, (old, fact) in zip(stamps, found, strict=True)
+            ]
+            now = _Table(names, stamps, kept)
+        before = now.facts.copy()
+        try:
+            self._examine_unknown(paths, now)
+        finally:
+            if now.facts != before:
+                self._write(now, others)
+        return now.facts
+
+    def _examine_unknown(self, paths: Sequence[Path], table: _Table) -> None:
+        rows = [
+            row
+            for row, fact in enumerate(table.facts)
+            if (fact is None or fact.startswith(self.passing)) and table.stamps[row] is not None
+        ]
+        if not rows:
+            return
+        with progress(self.activity, len(rows)) as advance, ThreadPoolExecutor() as pool:
+            for start in range(0, len(rows), FILES_PER_BLOCK):
+                block = rows[start : start + FILES_PER_BLOCK]
+                facts = pool.map(self.examine, [paths[row] for row in block])
+                for row, fact in zip(block, facts, strict=True):
+                    table.facts[row] = fact
                 advance(len(block))
 
-    def _read(self) -> dict[str, tuple[str, str]]:
+    def _read(self) -> _Table:
         try:
-            # Compressed for zlib's checksum: a damaged digest would name another image.
-            content = zlib.decompress(self.table.read_bytes())
-            return msgspec.json.decode(content, type=dict[str, tuple[str, str]])
-        except (FileNotFoundError, zlib.error):
-            return {}
+            return msgspec.json.decode(zlib.decompress(self.table.read_bytes()), type=_Table)
+        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+            return _Table()
+
+    def _write(self, now: _Table, others: dict[str, tuple[int | None, str | None]]) -> None:
+        others = {name: others[name] for name in others.keys() - now.names}
+        table = _Table(
+            [*now.names, *others],
+            now.stamps + [stamp for stamp, _ in others.values()],
+            now.facts + [fact for _, fact in others.values()],
+        )
+        # Only zlib's checksum is wanted: a damaged digest would name another image.
+        with atomic_path(self.table) as temporary:
+            temporary.write_bytes(zlib.compress(msgspec.json.encode(table), level=0))
 
 
-def _stamp(path: os.PathLike[str]) -> str:
+def _stamp(name: str) -> int | None:
+    try:
+        status = os.stat(name)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
     # The change time and inode catch a replacement that keeps the size and modification time.
-    status = os.stat(path)  # noqa: PTH116
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+    marks = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return hash(marks) if stat.S_ISREG(status.st_mode) else None

@@ -30,7 +30,7 @@ def pictures(studies):
 
 TOML_FILES = [
     "",
-    'name = "clef"\n[train]\ncaptions = "dev_caption/captions.csv"\nconcepts = "dev_concept/concepts.csv"',
+    'train = { captions = "dev_caption/captions.csv", concepts = "dev_concept/concepts.csv" }',
     """concepts = "dev_concept/concepts.csv"
     train = { captions = "dev_caption/captions.csv", images = "dev_caption/images/" }
     val = { captions = "dev_caption/captions.csv" }
@@ -44,7 +44,7 @@ def test_the_download_opens_as_unpacked(download, toml):
     assert (dataset.name, dataset.edition, dataset.metric) == ("clef", 2026, "rouge-1")
     assert [len(part) for part in (dataset.train, dataset.val, dataset.test)] == [12, 3, 11]
     assert pictures(dataset.studies) == [f"real {n}" for n in range(26)]
-    assert [(s.caption, s.concepts) for s in dataset.val][0] == ("real 12", ("C12",))
+    assert (dataset.val[0].caption, dataset.val[0].concepts) == ("real 12", ("C12",))
     assert [study.id.rpartition("_")[2] for study in dataset.test] == [str(n) for n in range(11)]
     assert "numbers" in dataset.test_order
     assert any(path.startswith("test_synth") for path in dataset.ignored)
@@ -136,4 +136,4 @@ def test_one_task_of_the_download_is_enough(download):
     assert len(open_dataset(download / "dev_caption").val) == 3
     (download / "dev_caption/captions.csv").unlink()
     dataset = open_dataset(download)
-    assert [(study.caption, study.concepts) for study in dataset.val][0] == (None, ("C12",))
+    assert (dataset.val[0].caption, dataset.val[0].concepts) == (None, ("C12",))
