@@ -1,7 +1,7 @@
 """The protocol between a metric and everything that scores, selects or compares by it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -51,6 +51,7 @@ class Metric(ABC):
         titles: Each score's key and its column's title. The first is the main score.
         task: `captions` or `concepts`.
         costly: Scoring takes long, so a run scores a sample and is never selected by it.
+        seconds_per_pair: What a costly metric takes, roughly. It sets the size of that sample.
         needs_images: `measure` must be given the images of each pair.
         conventions: The text conventions that it can be computed under, if it offers a choice.
         tokenize: For a metric that counts shared tokens, what splits a text into them.
@@ -63,6 +64,7 @@ class Metric(ABC):
     titles: Mapping[str, str]
     task: ClassVar[str] = "captions"
     costly: ClassVar[bool] = False
+    seconds_per_pair: ClassVar[float] = 0.2
     needs_images: ClassVar[bool] = False
     conventions: ClassVar[tuple[str, ...]] = ()
     tokenize: Tokenizer | None = None
@@ -79,6 +81,11 @@ class Metric(ABC):
         return next(iter(self.titles))
 
     @property
+    def stand_in(self) -> str | None:
+        """The name of the model that was chosen in place of the metric's own."""
+        return self.options.model and Path(self.options.model).name
+
+    @property
     def signature(self) -> str:
         """Everything besides the data that decides a score."""
         code = {"code": self.code} if self.code else {}
@@ -87,7 +94,13 @@ class Metric(ABC):
 
     def settings(self) -> Mapping[str, object]:
         """The options that change this metric's scores, for its signature."""
-        return {}
+        options = self.options
+        chosen = {
+            "model": self.stand_in,
+            "layer": options.layer,
+            "precision": None if options.precision == "float32" else options.precision,
+        }
+        return {name: value for name, value in chosen.items() if value is not None}
 
     def notes(self) -> Sequence[str]:
         """What a reader should know about the scores that `measure` last gave."""
@@ -109,23 +122,23 @@ class Metric(ABC):
         """The main score alone, which can be quicker than all of them."""
         return self.measure(candidates, references, images)[self.main]
 
-    def measure_rows(
-        self,
-        candidates: Sequence[str],
-        references: Sequence[str],
-        rows: Sequence[int],
-        images: Images | None = None,
+    def measure_manual(
+        self, candidates: Sequence[str], manual: Sequence[str]
     ) -> Mapping[str, Measure]:
-        """Score only the pairs at `rows`, which is how a run samples a costly metric.
+        """The scores that are taken against the organisers' manual labels, where those exist."""
+        return {}
 
-        A metric that weighs words by the whole set of references overrides this, so that a pair
-        scores the same in a sample as in the whole.
-        """
-        return self.measure(
-            [candidates[row] for row in rows],
-            [references[row] for row in rows],
-            None if images is None else [images[row] for row in rows],
-        )
+    def is_complete(self, keys: Collection[str]) -> bool:
+        """Whether stored scores with these keys are all that `measure` would give."""
+        return True
+
+    def within(self, references: Sequence[str]) -> "Metric":
+        """This metric for scoring a sample of `references`, as the whole set would score it."""
+        return self
+
+    def affordable(self, references: Sequence[str], seconds: float) -> int:
+        """How many pairs, from the first on, fit the time. No clock decides, so all runs agree."""
+        return min(len(references), int(seconds / self.seconds_per_pair))
 
     def pairwise(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """The main score of each candidate (a row) against each reference (a column)."""

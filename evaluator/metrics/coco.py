@@ -1,6 +1,6 @@
 """The COCO caption metrics, by which papers on report generation are compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 
 import numpy as np
@@ -31,6 +31,8 @@ class Coco(Metric):
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         super().__init__(options)
+        if not self.options.meteor:
+            self.titles = MappingProxyType({k: t for k, t in self.titles.items() if k != "meteor"})
         self._meteor_failure: str | None = None
         self._one_image = False
 
@@ -40,6 +42,9 @@ class Coco(Metric):
 
     def settings(self) -> Mapping[str, object]:
         return {"text": self.options.text or "none"}
+
+    def is_complete(self, keys: Collection[str]) -> bool:
+        return all(key in keys for key in self.titles)
 
     def notes(self) -> Sequence[str]:
         notes = []

@@ -44,20 +44,31 @@ class ConceptF1(Metric):
             )
         return concept_f1(candidates, references, self.rules)
 
+    def measure_manual(
+        self, candidates: Sequence[str], manual: Sequence[str]
+    ) -> Mapping[str, Measure]:
+        return _manual_f1(_sets(candidates, manual, self.rules))
+
 
 def concept_f1(
     candidates: Sequence[str], references: Sequence[str], rules: ConceptRules
 ) -> dict[str, Measure]:
-    pairs = [
+    pairs = _sets(candidates, references, rules)
+    return {"f1": _mean_f1(pairs)} | (_manual_f1(pairs) if rules.manual_score else {})
+
+
+def _sets(
+    candidates: Sequence[str], references: Sequence[str], rules: ConceptRules
+) -> list[tuple[set[str], set[str]]]:
+    return [
         (set(rules.split(candidate)), set(rules.split(reference)))
         for candidate, reference in zip(candidates, references, strict=True)
     ]
-    measures = {"f1": _mean_f1(pairs)}
-    if rules.manual_score:
-        manual = [(ours & MANUAL_CONCEPTS, theirs & MANUAL_CONCEPTS) for ours, theirs in pairs]
-        if any(theirs for _, theirs in manual):
-            measures["f1_manual"] = _mean_f1(manual)
-    return measures
+
+
+def _manual_f1(pairs: Sequence[tuple[set[str], set[str]]]) -> dict[str, Measure]:
+    manual = [(ours & MANUAL_CONCEPTS, theirs & MANUAL_CONCEPTS) for ours, theirs in pairs]
+    return {"f1_manual": _mean_f1(manual)} if any(theirs for _, theirs in manual) else {}
 
 
 def _mean_f1(pairs: Sequence[tuple[set[str], set[str]]]) -> Measure:
