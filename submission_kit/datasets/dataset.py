@@ -41,6 +41,7 @@ class Dataset:
         metric, text: how this data set's field scores captions.
         edition: the ImageCLEF year whose submission file a run should write.
         needs_edition: it is a campaign's download of an unknown year, so no upload can be written.
+        holds_reports: it is for report generation, which has no campaign and no upload.
         published_as: its name in the papers, if it is the very set that they scored.
         notes: what a reader of results should know, such as studies left out and why.
         files: the file or folder that served each purpose, such as `train captions`.
@@ -65,6 +66,7 @@ class Dataset:
     test_order: str | None = None
     concept_names: Mapping[str, str] = field(default_factory=dict)
     needs_edition: bool = False
+    holds_reports: bool = False
 
     @property
     def usual_split(self) -> SplitMode:

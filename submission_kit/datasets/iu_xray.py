@@ -50,7 +50,7 @@ def read_iu_xray(source: Path) -> Dataset:
         **dict.fromkeys(other_forms, "another form of the reports; give its path to use it"),
     }
     unused = {path: why for path, why in reasons.items() if path not in dataset.files.values()}
-    return replace(dataset, ignored=summarised(unused))
+    return replace(dataset, holds_reports=True, ignored=summarised(unused))
 
 
 def _read_r2gen(path: Path, listing: Listing) -> Dataset:

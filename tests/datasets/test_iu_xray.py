@@ -47,6 +47,7 @@ def test_iu_xray_studies_are_used_or_counted(tmp_path, form):
     assert [len(part) for part in (dataset.train, dataset.val, dataset.test)] == [7, 1, 2]
     found = {study.id: (study.caption, len(study.images)) for study in dataset.studies}
     assert found == {f"CXR{uid}": (text, count) for uid, text, count in REPORTS[:10]}
+    assert dataset.holds_reports
     assert "not comparable" in dataset.notes[0]
     assert [note.rpartition(": ")[2] for note in dataset.notes[1:]] == ["no findings.", "no image."]
 
