@@ -6,12 +6,14 @@ made from those afterwards, once their sizes are checked.
 
 import math
 import pickle
+import struct
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import ml_dtypes  # noqa: F401  It gives NumPy the type bfloat16.
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -23,12 +25,21 @@ STORAGE_TYPES = {
     "FloatStorage": "<f4",
     "DoubleStorage": "<f8",
     "HalfStorage": "<f2",
+    "BFloat16Storage": "bfloat16",
     "LongStorage": "<i8",
+    "IntStorage": "<i4",
     "ByteStorage": "u1",
     "BoolStorage": "?",
 }
-# M2T and VisualGPT also save the state of NumPy's random generator.
+# The dict of weights is the whole file, or else it lies under one of these keys.
+STATE_KEYS = ("state_dict", "model_state_dict")
+# What a training saves beside the weights: its settings, its callbacks and the state of NumPy's
+# random generator. None of these names is imported or called.
+IGNORED_PACKAGES = ("pytorch_lightning.", "lightning.", "lightning_fabric.", "omegaconf.")
 IGNORED_NAMES = {
+    *("argparse.Namespace", "collections.defaultdict", "datetime.timedelta", "typing.Any"),
+    *("pathlib.PosixPath", "pathlib.WindowsPath", "torch.Size", "torch.device"),
+    *(f"__builtin__.{name}" for name in ("dict", "list", "long", "set")),
     "_codecs.encode",
     "numpy.dtype",
     "numpy.ndarray",
@@ -38,6 +49,8 @@ IGNORED_NAMES = {
         for name in ("_reconstruct", "scalar")
     ),
 }
+
+Buffer = bytes | memoryview
 
 
 class _Storage(NamedTuple):
@@ -64,6 +77,9 @@ class _Ignored:
     def __setstate__(self, state: object) -> None:
         """Its state is dropped too."""
 
+    def __setitem__(self, key: object, value: object) -> None:
+        """So are its items, if it was a kind of dict."""
+
 
 class _Unpickler(pickle.Unpickler):
     def __init__(self, file: IO[bytes]) -> None:
@@ -76,9 +92,11 @@ class _Unpickler(pickle.Unpickler):
             return OrderedDict
         if full_name == "torch._utils._rebuild_tensor_v2":
             return lambda *arguments: _Tensor(*arguments[:4])
+        if full_name == "torch._utils._rebuild_parameter":
+            return lambda tensor, *_: tensor
         if module == "torch" and name in STORAGE_TYPES:
             return STORAGE_TYPES[name]
-        if full_name in IGNORED_NAMES:
+        if full_name in IGNORED_NAMES or full_name.startswith(IGNORED_PACKAGES):
             return _Ignored
         raise pickle.UnpicklingError(f"it asks for {full_name}, which could run code")
 
@@ -89,8 +107,12 @@ class _Unpickler(pickle.Unpickler):
         return self.storages.setdefault(key, _Storage(key, dtype, int(length)))
 
 
-def read_pth(path: Path) -> dict[str, np.ndarray]:
-    """The state dict in a checkpoint of either format, zip or legacy, as read-only arrays."""
+def read_pth(path: Path, *, mapped: bool = False) -> dict[str, np.ndarray]:
+    """The state dict in a checkpoint of either format, zip or legacy.
+
+    With `mapped`, the arrays of a zip are views of the file, and only those that are used take
+    memory. The zip's checksums then go unchecked. Changing an array never changes the file.
+    """
     if not path.is_file():
         raise InputError(f"{path}: no such checkpoint. Check the path.")
     try:
@@ -98,7 +120,7 @@ def read_pth(path: Path) -> dict[str, np.ndarray]:
         with path.open("rb") as file:
             zipped = file.read(2) == b"PK"
             file.seek(0)
-            return _read_zip(file) if zipped else _read_legacy(file)
+            return _read_zip(file, mapped) if zipped else _read_legacy(file)
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(
             f"{path} cannot be read as a PyTorch checkpoint: {error}. Give a whole file that "
@@ -106,13 +128,24 @@ def read_pth(path: Path) -> dict[str, np.ndarray]:
         ) from error
 
 
-def _read_zip(file: IO[bytes]) -> dict[str, np.ndarray]:
+def _read_zip(file: IO[bytes], mapped: bool) -> dict[str, np.ndarray]:
     with zipfile.ZipFile(file) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()))
         folder = archive.namelist()[0].partition("/")[0]
         with archive.open(f"{folder}/data.pkl") as pickled:
             saved = _Unpickler(pickled).load()
-        return _arrays(saved, lambda storage: archive.read(f"{folder}/data/{storage.key}"))
+        content = np.memmap(file, mode="c") if mapped else None
+
+        def read(storage: _Storage) -> Buffer:
+            member = archive.getinfo(f"{folder}/data/{storage.key}")
+            if content is None or member.compress_type != zipfile.ZIP_STORED:
+                return archive.read(member)
+            # A member's header has 30 bytes, and ends with the lengths of two further fields.
+            start = member.header_offset + 30
+            start += sum(struct.unpack_from("<HH", content.data, start - 4))
+            return content[start : start + member.file_size].data
+
+        return _arrays(saved, read)
 
 
 def _read_legacy(file: IO[bytes]) -> dict[str, np.ndarray]:
@@ -128,17 +161,20 @@ def _read_legacy(file: IO[bytes]) -> dict[str, np.ndarray]:
         position = starts[key] + unpickler.storages[key].size
     _check_size(position)
 
-    def read(storage: _Storage) -> bytes:
+    def read(storage: _Storage) -> Buffer:
         file.seek(starts[storage.key])
-        return file.read(storage.size)
+        return np.fromfile(file, np.uint8, storage.size).data
 
     return _arrays(saved, read)
 
 
-def _arrays(saved: Any, read: Callable[[_Storage], bytes]) -> dict[str, np.ndarray]:
-    tensors = {k: v for k, v in saved.get("state_dict", saved).items() if isinstance(v, _Tensor)}
+def _arrays(saved: Any, read: Callable[[_Storage], Buffer]) -> dict[str, np.ndarray]:
+    state = next((saved[key] for key in STATE_KEYS if key in saved), saved)
+    tensors = {name: value for name, value in state.items() if isinstance(value, _Tensor)}
     if not tensors:
         raise ValueError("it holds no tensors")
+    if all(name.startswith("module.") for name in tensors):  # DataParallel's wrapper
+        tensors = {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
     storages = {tensor.storage for tensor in tensors.values()}
     _check_size(sum(storage.size for storage in storages))
     flat = {s: np.frombuffer(read(s), s.dtype, s.length) for s in storages}
@@ -154,7 +190,7 @@ def _view(name: str, tensor: _Tensor, flat: np.ndarray) -> np.ndarray:
     if min((offset, *shape, *strides)) < 0 or last >= len(flat):
         raise ValueError(f"{name} reaches outside its storage")
     byte_strides = [stride * flat.itemsize for stride in strides]
-    return as_strided(flat[offset:], shape, byte_strides, writeable=False)
+    return as_strided(flat[offset:], shape, byte_strides)
 
 
 def _check_size(size: int) -> None:

@@ -1,0 +1,45 @@
+"""A metric's pretrained model. Each part of it is loaded when it is first needed."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from evaluator.errors import InputError
+from submission_kit.metrics.architecture import Tensors, read_architecture
+from submission_kit.metrics.model_files import ModelFiles
+from submission_kit.metrics.tokenizer import Tokenizer
+from submission_kit.store.cache import content_key
+
+if TYPE_CHECKING:
+    from submission_kit.metrics.encoder import Encoder
+
+# Raise it with any change that gives a model's outputs other values, so that none is reused.
+EQUATIONS_VERSION = 1
+
+
+class Model:
+    def __init__(self, files: ModelFiles, precision: str) -> None:
+        self.files = files
+        self.precision = precision
+        self.architecture = read_architecture(files.config)
+
+    def key(self, *settings: object) -> str:
+        """Names what the model computes under `settings`, for the cache."""
+        return content_key(self.files.digest, self.precision, EQUATIONS_VERSION, *settings)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer(self.files.tokenizer_folder, self.architecture.model_type)
+        if tokenizer.size > self.architecture.vocab_size:
+            raise InputError(
+                f"The tokenizer in {self.files.tokenizer_folder} has more tokens than the model. "
+                "Add the tokenizer's files, as the model was published with them."
+            )
+        return tokenizer
+
+    def read_tensors(self) -> Tensors:
+        return Tensors(self.files.read_tensors(), self.files.weights[0])
+
+    def load_encoder(self, tensors: Tensors, blocks: int) -> "Encoder":
+        from submission_kit.metrics.encoder import Encoder
+
+        return Encoder(self.architecture, tensors, blocks, self.precision)
