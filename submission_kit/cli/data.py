@@ -1,10 +1,14 @@
 """Commands about a data set itself."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from evaluator.cli.common import echo_notes
+from evaluator.text.inert import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 IMAGE_KINDS = click.Choice(["real", "synthetic", "both"], case_sensitive=False)
@@ -54,7 +58,7 @@ def check(data: str, as_json: bool, **choices: Any) -> None:
 
     found = audit(open_dataset(data, **choices))
     click.echo(
-        msgspec.json.format(msgspec.json.encode(found)) if as_json else describe_audit(found)
+        json.dumps(msgspec.to_builtins(found), indent=2) if as_json else describe_audit(found)
     )
     if found.missing or found.unreadable:
         raise SystemExit(1)
@@ -74,5 +78,7 @@ def export(data: str, out: Path, **choices: Any) -> None:
     from submission_kit.datasets.coco import export_coco
     from submission_kit.datasets.opening import open_dataset
 
-    for path in export_coco(open_dataset(data, **choices), out):
-        click.echo(path)
+    dataset = open_dataset(data, **choices)
+    echo_notes(map(printable, (*dataset.describe_files(), *dataset.notes)))
+    for path in export_coco(dataset, out):
+        click.echo(printable(str(path)))

@@ -2,31 +2,24 @@
 
 import statistics
 import string
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
-import numpy as np
-from PIL import Image
-from scipy.spatial import KDTree
 
-from evaluator.formats.ids import image_files
+from evaluator.formats.ids import numeric_order
 from evaluator.text.preprocessing import imageclef_words
-from submission_kit.datasets.dataset import Dataset, Study, collector_paused
-from submission_kit.datasets.images import load_image
+from submission_kit.datasets.dataset import Dataset, collector_paused
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.nearest import normalised
-from submission_kit.store.file_memo import FileMemo
+from submission_kit.datasets.listing import list_folder
+from submission_kit.datasets.overlap import Overlap, SplitOverlap, find_overlap
+from submission_kit.store.file_memo import remembered
+from submission_kit.store.keys import PIXELS_VERSION
 
-THUMBNAIL_SIDE = 16
-# The correlation of two thumbnails. Rescaled and recompressed copies reach it.
-NEAR_DUPLICATE = 0.998
-AXES_SEARCHED = 8
-
+# Raise this when the overlap or the statistics are computed differently.
+FINDINGS_VERSION = 1
 BARE = str.maketrans("", "", string.punctuation)
-
-Sets = Mapping[str, Sequence[Study]]
 
 
 class CaptionStatistics(msgspec.Struct):
@@ -43,11 +36,18 @@ class CaptionStatistics(msgspec.Struct):
 
 
 class Audit(msgspec.Struct):
-    """Each duplicate is a group of `set/id` names that spans more than one set."""
+    """Each duplicate is a group of `set/id` names that spans more than one of the given sets.
+
+    `files`, `ignored` and `test_order` are the data set's. `statistics` is None without captions.
+    """
 
     dataset: str
     sizes: dict[str, int]
+    edition: int | None
     notes: tuple[str, ...]
+    files: dict[str, str]
+    ignored: dict[str, str]
+    test_order: str | None
     unreadable: list[str]
     missing: list[str]
     unused: list[str]
@@ -55,33 +55,62 @@ class Audit(msgspec.Struct):
     duplicates: list[list[str]]
     near_duplicates: list[list[str]]
     shared_cases: list[str]
-    statistics: CaptionStatistics
+    thesis_split: SplitOverlap | None
+    statistics: CaptionStatistics | None
+
+
+class _Findings(msgspec.Struct):
+    """The slow part of an audit, which is kept until the data change."""
+
+    overlap: Overlap
+    statistics: CaptionStatistics | None
 
 
 @collector_paused()
 def audit(dataset: Dataset) -> Audit:
-    sets = {"train": dataset.train, "val": dataset.val, "test": dataset.test}
-    images = [image for study in dataset.studies for image in study.images]
+    studies, sets = (
+        dataset.studies,
+        {"train": dataset.train, "val": dataset.val, "test": dataset.test},
+    )
+    sizes = {name: len(part) for name, part in sets.items()}
+    images = [image for study in studies for image in study.images]
     inventory = take_inventory(images, dataset.root)
-    digests = inventory.digests
-    copies = _across_sets(sets, lambda study: [digests[i] for i in study.images if i in digests])
+
+    def work_out() -> _Findings:
+        captions = [s.caption for s in dataset.train + dataset.val if s.caption is not None]
+        overlap = find_overlap(dataset, inventory.digests)
+        return _Findings(overlap, caption_statistics(captions) if captions else None)
+
+    content = (
+        (FINDINGS_VERSION, PIXELS_VERSION, sizes, dataset.holds_reports),
+        [(study.id, study.caption, study.case, len(study.images)) for study in studies],
+        list(map(inventory.digests.get, images)),
+    )
+    findings = remembered(
+        ("audit", ascii((dataset.root, dataset.name))), content, _Findings, work_out
+    )
     return Audit(
         dataset=dataset.name,
-        sizes={name: len(studies) for name, studies in sets.items()},
+        sizes=sizes,
+        edition=dataset.edition,
         notes=dataset.notes,
+        files=dict(dataset.files),
+        ignored=dict(dataset.ignored),
+        test_order=dataset.test_order,
         unreadable=[f"{path}: {cause}" for path, cause in inventory.unreadable.items()],
         missing=list(map(str, inventory.missing)),
-        unused=sorted(map(str, set(image_files(dataset.root)) - set(images))),
-        empty_captions=[
-            study.id
-            for study in dataset.studies
-            if study.caption is not None and not study.caption.strip()
-        ],
-        duplicates=list(copies.values()),
-        near_duplicates=_near_duplicates(sets, digests, dataset.root),
-        shared_cases=list(_across_sets(sets, lambda study: [study.case] if study.case else [])),
-        statistics=caption_statistics([s.caption or "" for s in dataset.train + dataset.val]),
+        unused=sorted(_images_on_disk(dataset).difference(map(str, images)), key=numeric_order),
+        empty_captions=[s.id for s in studies if s.caption is not None and not s.caption.strip()],
+        **msgspec.structs.asdict(findings.overlap),
+        statistics=findings.statistics,
     )
+
+
+def _images_on_disk(dataset: Dataset) -> set[str]:
+    """Every image in the data set's folder, except in the folders that it names as ignored."""
+    listing, ignored = list_folder(dataset.root), tuple(f"{path}/" for path in dataset.ignored)
+    kept = {at: names for at, names in listing.images.items() if not f"{at}/".startswith(ignored)}
+    return set(replace(listing, images=kept).image_paths())
 
 
 def caption_statistics(captions: Sequence[str]) -> CaptionStatistics:
@@ -104,63 +133,3 @@ def caption_statistics(captions: Sequence[str]) -> CaptionStatistics:
         commonest_content_words=content.most_common(10),
         commonest_captions=repeats.most_common(5),
     )
-
-
-def _across_sets(sets: Sets, keys_of: Callable[[Study], Iterable[str]]) -> dict[str, list[str]]:
-    """The studies behind each key that occurs in more than one set."""
-    holders = defaultdict(list)
-    for name, studies in sets.items():
-        for study in studies:
-            for key in keys_of(study):
-                holders[key].append((name, study.id))
-    return {
-        key: [f"{name}/{study}" for name, study in found]
-        for key, found in holders.items()
-        if len({name for name, _ in found}) > 1
-    }
-
-
-def _near_duplicates(sets: Sets, digests: Mapping[Path, str], root: Path) -> list[list[str]]:
-    """Pair each image with its closest one in an earlier set, if they are all but equal."""
-    memo = FileMemo(("thumbnails", str(root)), _thumbnail, "Comparing images")
-    thumbnails = memo.look_up(digests)
-    readable = [
-        (name, study.id, image)
-        for name, studies in sets.items()
-        for study in studies
-        for image in study.images
-        if image in digests
-    ]
-    pixels = np.frombuffer(bytes.fromhex("".join(thumbnails[row[2]] for row in readable)), np.uint8)
-    vectors = pixels.reshape(-1, THUMBNAIL_SIDE**2).astype(np.float32)
-    vectors = normalised(vectors - vectors.mean(axis=1, keepdims=True))
-
-    pairs, start = [], 0
-    for size in Counter(name for name, _, _ in readable).values():
-        for later, earlier in _all_but_equal(vectors[start : start + size], vectors[:start]):
-            first, second = readable[earlier], readable[start + later]
-            if digests[first[2]] != digests[second[2]]:
-                pairs.append([f"{name}/{study}" for name, study, _ in (first, second)])
-        start += size
-    return pairs
-
-
-def _all_but_equal(vectors: np.ndarray, others: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each unit vector's closest among `others`, if it is a near-duplicate.
-
-    A projection only shortens distances, so a tree over the main axes misses no pair.
-    """
-    if not len(others):
-        return
-    axes = np.linalg.svd(others[:2000], full_matrices=False)[2][:AXES_SEARCHED].T
-    tree, reach = KDTree(others @ axes), 1.01 * (2 - 2 * NEAR_DUPLICATE) ** 0.5
-    for row, vector in enumerate(vectors):
-        if near := tree.query_ball_point(vector @ axes, reach, return_sorted=True):
-            correlations = others[near] @ vector
-            if correlations.max() >= NEAR_DUPLICATE:
-                yield row, near[correlations.argmax()]
-
-
-def _thumbnail(path: Path) -> str:
-    size = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-    return load_image(path).convert("L").resize(size, Image.Resampling.BOX).tobytes().hex()

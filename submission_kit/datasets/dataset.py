@@ -79,16 +79,22 @@ class Dataset:
 
     def describe_files(self) -> list[str]:
         """Lines that say what was read, in which order the test ids are, and what was left."""
-        purposes = defaultdict(list)
-        for purpose, path in self.files.items():
-            purposes[path].append(purpose)
-        lines = [f"Read {path}: {', '.join(served)}" for path, served in purposes.items()]
-        if self.test_order:
-            lines.append(f"Order of test ids: {self.test_order}")
-        paths = defaultdict(list)
-        for path, reason in self.ignored.items():
-            paths[reason].append(path)
-        return lines + [f"Ignored {first_few(left)}: {reason}" for reason, left in paths.items()]
+        return describe_files(self.files, self.test_order, self.ignored)
+
+
+def describe_files(
+    files: Mapping[str, str], test_order: str | None, ignored: Mapping[str, str]
+) -> list[str]:
+    purposes = defaultdict(list)
+    for purpose, path in files.items():
+        purposes[path].append(purpose)
+    lines = [f"Read {path}: {', '.join(served)}" for path, served in purposes.items()]
+    if test_order:
+        lines.append(f"Order of test ids: {test_order}")
+    paths = defaultdict(list)
+    for path, reason in ignored.items():
+        paths[reason].append(path)
+    return lines + [f"Ignored {first_few(left)}: {reason}" for reason, left in paths.items()]
 
 
 @contextmanager

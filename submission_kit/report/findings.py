@@ -3,7 +3,10 @@
 import textwrap
 
 from evaluator.errors import first_few
-from submission_kit.datasets.audit import Audit
+from evaluator.text.inert import printable
+from submission_kit.datasets.audit import Audit, CaptionStatistics
+from submission_kit.datasets.dataset import describe_files
+from submission_kit.datasets.overlap import SplitOverlap
 
 
 def describe_audit(audit: Audit) -> str:
@@ -17,16 +20,40 @@ def describe_audit(audit: Audit) -> str:
         "Cases in several sets": audit.shared_cases,
     }
     sizes = ", ".join(f"{size:,} {name}" for name, size in audit.sizes.items())
-    lines = [f"{audit.dataset}: {sizes}", *audit.notes, ""]
+    edition = f"; ImageCLEF {audit.edition}" if audit.edition else ""
+    files = describe_files(audit.files, audit.test_order, audit.ignored)
+    lines = [f"{audit.dataset}: {sizes}{edition}", *audit.notes, *files, ""]
     for title, items in findings.items():
         lines.append(f"{title:<28}{len(items):>7,}  {first_few(items, 3)}".rstrip())
     if audit.shared_cases or audit.duplicates or audit.near_duplicates:
-        lines.append("What the sets share raises retrieval scores. Try a run with --split case.")
+        lines.append("What the given sets share raises retrieval scores on them.")
+    if audit.thesis_split:
+        lines += ["", *_describe_split(audit.thesis_split)]
+    if audit.statistics:
+        lines += ["", *_describe_captions(audit.statistics)]
+    return printable("\n".join(lines))
 
-    figures = audit.statistics
+
+def _describe_split(overlap: SplitOverlap) -> list[str]:
+    counts = {
+        "A case": overlap.same_case,
+        "An identical image": overlap.same_image,
+        "A near-duplicate": overlap.near_duplicate,
+        "Any of these": overlap.any_of_these,
+    }
+    lines = [
+        f"The thesis's 60/20/20 split by image has {overlap.studies:,} studies in val. "
+        "They share with its train:",
+        *(f"{what:<28}{n:>7,}  {n / overlap.studies:.0%}" for what, n in counts.items()),
+    ]
+    if overlap.any_of_these:
+        lines.append("That raises its val scores. --split case keeps each case on one side.")
+    return lines
+
+
+def _describe_captions(figures: CaptionStatistics) -> list[str]:
     lengths = ", ".join(f"{name} {n:.4g}" for name, n in figures.words_per_caption.items())
-    lines += [
-        "",
+    return [
         f"Labelled captions  {figures.captions:,}, of which {figures.repeated_captions:,} "
         f"({figures.repeated_captions / figures.captions:.0%}) are also another study's",
         f"Words per caption  {lengths}",
@@ -36,7 +63,6 @@ def describe_audit(audit: Audit) -> str:
         "Commonest captions",
         *(f"{n:>7,}  {textwrap.shorten(text, 90)}" for text, n in figures.commonest_captions),
     ]
-    return "\n".join(lines)
 
 
 def _counted(words: list[tuple[str, int]]) -> str:

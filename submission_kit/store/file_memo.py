@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -14,6 +15,8 @@ from submission_kit.progress import progress
 from submission_kit.store.cache import content_key, section
 
 FILES_PER_BLOCK = 512
+
+Value = TypeVar("Value")
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -46,7 +49,7 @@ class FileMemo:
 
     def facts(self, paths: Sequence[Path]) -> list[str | None]:
         """A fact for each path in turn, or None where there is no file."""
-        texts, stored = list(map(str, paths)), self._read()
+        texts, stored = list(map(str, paths)), _load(self.table, _Table) or _Table()
         stamps = list(map(_stamp, texts))
         names = [text if text.isascii() else ascii(text) for text in texts]  # JSON needs Unicode.
         if names == stored.names and stamps == stored.stamps:
@@ -84,12 +87,6 @@ class FileMemo:
                     table.facts[row] = fact
                 advance(len(block))
 
-    def _read(self) -> _Table:
-        try:
-            return msgspec.json.decode(zlib.decompress(self.table.read_bytes()), type=_Table)
-        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
-            return _Table()
-
     def _write(self, now: _Table, others: dict[str, tuple[int | None, str | None]]) -> None:
         others = {name: others[name] for name in others.keys() - now.names}
         table = _Table(
@@ -97,9 +94,33 @@ class FileMemo:
             now.stamps + [stamp for stamp, _ in others.values()],
             now.facts + [fact for _, fact in others.values()],
         )
-        # Only zlib's checksum is wanted: a damaged digest would name another image.
-        with atomic_path(self.table) as temporary:
-            temporary.write_bytes(zlib.compress(msgspec.json.encode(table), level=0))
+        _save(self.table, table)
+
+
+def remembered(
+    name: object, inputs: object, kind: type[Value], work_out: Callable[[], Value]
+) -> Value:
+    """The result of `work_out`, kept under `name` for as long as `inputs` stay the same."""
+    path, key = section("files") / f"{content_key(name)}.json.zlib", content_key(inputs)
+    stored = _load(path, tuple[str, kind])  # type: ignore[valid-type]
+    if stored and stored[0] == key:
+        return stored[1]
+    value = work_out()
+    _save(path, (key, value))
+    return value
+
+
+def _load(path: Path, kind: type[Value]) -> Value | None:
+    try:
+        return msgspec.json.decode(zlib.decompress(path.read_bytes()), type=kind)
+    except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+        return None
+
+
+def _save(path: Path, value: object) -> None:
+    # Only zlib's checksum is wanted: a damaged digest would name another image.
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(zlib.compress(msgspec.json.encode(value), level=0))
 
 
 def _stamp(name: str) -> int | None:

@@ -226,3 +226,11 @@ def test_coco_export(tmp_path):
     assert content["images"][0]["views"] == ["images/demo000/0.jpg", "images/demo000/1.jpg"]
     with pytest.raises(InputError, match="exists already"):
         export_coco(dataset, tmp_path)
+
+
+def test_export_joins_no_other_data_set(tmp_path):
+    dataset = open_dataset(unpack(tmp_path / "data", without(PLAIN, "val.tsv")))
+    unpack(tmp_path / "out", {"captions_val.json": "mine"})
+    with pytest.raises(InputError, match="exists already"):
+        export_coco(dataset, tmp_path / "out")
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
