@@ -47,8 +47,6 @@ class ModelMetric(Metric):
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         super().__init__(options)
-        chosen = self.options.model
-        self.stand_in = None if chosen in (None, self.official.repository) else str(chosen)
         remark = f" ({', '.join(remarks)})" if (remarks := self._departures()) else ""
         self.titles = {key: title + remark for key, title in self.plain_titles.items()}
 
@@ -62,19 +60,24 @@ class ModelMetric(Metric):
                 )
             if self.options.precision not in PRECISIONS:
                 raise InputError(f"its precision must be {' or '.join(PRECISIONS)}.")
-            model = Model(self.official.find(self.stand_in), self.options.precision)
+            files = self.official.find(self.options.model if self.stand_in else None)
+            model = Model(files, self.options.precision)
             if (kind := model.architecture.model_type) not in self.model_types:
                 wanted = " or ".join(self.model_types)
                 raise InputError(f"{self.model_name} is a {kind} model. Give a {wanted} model.")
         return model
 
     @property
+    def stand_in(self) -> str | None:
+        """Its name on the hub, or the last part of its path."""
+        if self.options.model in (None, self.official.repository):
+            return None
+        path = Path(str(self.options.model)).expanduser()
+        return path.resolve().name if path.is_absolute() or path.exists() else self.options.model
+
+    @property
     def model_name(self) -> str:
-        """The name on the hub, or the last part of the path."""
-        if self.stand_in is None:
-            return self.official.repository
-        path = Path(self.stand_in).expanduser()
-        return path.resolve().name if path.is_absolute() or path.exists() else self.stand_in
+        return self.stand_in or self.official.repository
 
     def settings(self) -> Mapping[str, object]:
         """The official model is known by its name, and any other files by their digest too."""
