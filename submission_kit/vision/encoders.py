@@ -1,13 +1,18 @@
 """The table of image encoders, and the settings that choose one. Nothing here imports Keras."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from evaluator.errors import InputError
-from submission_kit.store.weights import HubFile, KerasFile, LocalFile, Source
+from submission_kit.store.weights import HubFile, KerasFile, LocalFile, PretrainedModel, Source
+
+if TYPE_CHECKING:
+    from submission_kit.vision.model_config import ModelConfig
 
 Scaling = Literal["torch", "tf", "caffe", "built-in"]
 Resize = Literal["nearest", "bilinear", "bicubic"]
@@ -97,11 +102,45 @@ ENCODERS = {
 # fmt: on
 
 
-class FeatureSpec(msgspec.Struct, frozen=True):
+MODEL_NAMES = {"BiomedCLIP": "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"}
+# What a file of vectors has in an encoder's place. `FeatureBank.shape` tells its real width.
+NO_ENCODER = Encoder(224, 1, 0, "built-in")
+
+
+@dataclass
+class HubEncoder:
+    """An encoder that its own folder describes. That is fetched and read only when it matters."""
+
+    model: PretrainedModel
+    patches: bool
+    scaling: Scaling = "built-in"
+
+    @cached_property
+    def config(self) -> "ModelConfig":
+        from submission_kit.vision.model_config import read_model_config
+
+        return read_model_config(self.model.folder())
+
+    @property
+    def size(self) -> int:
+        return self.config.preprocessing.size
+
+    @property
+    def grid(self) -> int:
+        return self.config.grid if self.patches else 1
+
+    @property
+    def width(self) -> int:
+        return self.config.dimensions.hidden_size if self.patches else self.config.pooled_width
+
+
+class FeatureSpec(msgspec.Struct, frozen=True, dict=True):
     """Which features a captioner wants.
 
     Attributes:
+        encoder: a name in `ENCODERS`, a model's hub name or folder, or an .npz file of vectors.
         weights: `declared`, `keras` for Keras's own file, or the path of a file.
+        resize: the filter. A model from the hub or a folder brings its own, and its own crop.
         patches: the whole map, row by row, instead of its average.
         crop: resize to a little more than the encoder takes, and keep the centre.
     """
@@ -113,19 +152,42 @@ class FeatureSpec(msgspec.Struct, frozen=True):
     crop: bool = False
 
     @property
-    def architecture(self) -> Encoder:
-        if self.encoder not in ENCODERS:
+    def is_vector_file(self) -> bool:
+        return self.encoder.lower().endswith(".npz")
+
+    @property
+    def short_name(self) -> str:
+        """The encoder's name, fit for a folder in the cache."""
+        return re.sub(r"\W", "_", Path(self.encoder).name, flags=re.ASCII)[:60] or "encoder"
+
+    @cached_property
+    def architecture(self) -> Encoder | HubEncoder:
+        if self.encoder in ENCODERS:
+            return ENCODERS[self.encoder]
+        if self.is_vector_file:
+            return NO_ENCODER
+        name = MODEL_NAMES.get(self.encoder, self.encoder).removeprefix("hf://")
+        if "/" not in name and not Path(name).is_dir():
             raise InputError(
-                f"Unknown encoder {self.encoder!r}. Use one of: {', '.join(ENCODERS)}."
+                f"Unknown encoder {self.encoder!r}. Use one of: "
+                f"{', '.join([*ENCODERS, *MODEL_NAMES])}; or a hub name such as "
+                "microsoft/rad-dino, a model's folder, or an .npz file of ids and vectors."
             )
-        return ENCODERS[self.encoder]
+        return HubEncoder(PretrainedModel(name), self.patches)
 
     @property
     def source(self) -> Source:
         encoder = self.architecture
+        if self.is_vector_file:
+            if self.weights != "declared":
+                raise InputError(f'{self.encoder} takes no weights. Set weights to "declared".')
+            return LocalFile(Path(self.encoder).expanduser())
         if self.weights not in {"declared", "keras"}:
             return LocalFile(Path(self.weights).expanduser())
-        source = encoder.keras if self.weights == "keras" else encoder.hub or encoder.keras
+        if isinstance(encoder, HubEncoder):
+            source: Source | None = None if self.weights == "keras" else encoder.model
+        else:
+            source = encoder.keras if self.weights == "keras" else encoder.hub or encoder.keras
         if source is None:
             raise InputError(f'Keras publishes no weights for {self.encoder}. Use "declared".')
         return source

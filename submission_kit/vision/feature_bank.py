@@ -5,23 +5,25 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evaluator.errors import InputError
 from submission_kit.progress import note, progress
-from submission_kit.store.cache import content_key, free_space, require_space, section
+from submission_kit.store.cache import free_space, require_space, section
 from submission_kit.store.features import FeatureShards
+from submission_kit.store.keys import features_key
 from submission_kit.store.weights import Source, Weights, resolve
-from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
+from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec, HubEncoder
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
+from submission_kit.vision.vector_file import VectorFile
 
 if TYPE_CHECKING:
     import keras
 
-# Raise this when a change to decoding, resizing or scaling alters features.
-PIXELS_VERSION = 2
 SECONDS_BETWEEN_SHARDS = 3
 # Patch grids leave the rest of the free space to checkpoints and results.
 SHARE_OF_DISK_FOR_PATCHES = 0.8
@@ -29,10 +31,14 @@ NO_WEIGHTS = Weights(Path(), "random", "")
 
 
 class FeatureBank:
-    """Args:
-    digests: the content digest of every image that may be asked for.
-    weights: the resolved files. None makes this a trial, with a random stand-in encoder.
-    workers: where to embed. By default, on this machine.
+    """The features of a run's images, by any encoder.
+
+    Attributes:
+        digests: the content digest of every image that may be asked for.
+        weights: the resolved sources.
+        workers: where to embed. By default, on this machine.
+        ids: the study of each image of a data set, by which a file of vectors is read.
+        embedded: how many images this bank has had to embed.
     """
 
     def __init__(
@@ -48,7 +54,9 @@ class FeatureBank:
         self.workers = workers or Threads()
         if weights is None:
             self.engine = "trial"
+        self.ids: Mapping[Path, str] = {}
         self.embedded = 0
+        self._vector_files: dict[str, VectorFile] = {}
         self._shards: dict[FeatureSpec, FeatureShards] = {}
         self._streams: dict[FeatureSpec, Threads] = {}
 
@@ -58,18 +66,27 @@ class FeatureBank:
 
     def backbone(self, spec: FeatureSpec) -> "keras.Model":
         """A new copy of the encoder to fine-tune: scaled pixels in, the last feature map out."""
-        from submission_kit.vision.backbones.building import build_backbone
-
-        return build_backbone(spec.encoder, self._weights_of(spec).path)
+        if spec.is_vector_file:
+            raise InputError(
+                f"{spec.encoder} holds vectors, and this run needs an encoder that it can show "
+                "pixels to. Name such an encoder, or turn off fine-tuning and augmentation."
+            )
+        return self._new_backbone(spec)
 
     def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
-        grid, width = spec.architecture.grid, spec.architecture.width
+        """The shape of one image's features."""
+        if spec.is_vector_file:
+            return self._vectors(spec).shape(spec.patches)
+        grid, width = self._map_size(spec)
         if self.engine == "trial":
             grid, width = TRIAL_GRID, TRIAL_WIDTH
         return (grid * grid, width) if spec.patches else (width,)
 
     def read(self, spec: FeatureSpec, images: Sequence[Path]) -> np.ndarray:
         """One row per image. Patch grids are large, so ask for them a batch at a time."""
+        if spec.is_vector_file:
+            return self._vectors(spec).read(images, spec.patches)
+        spec = self._in_place_of(spec)
         digests = [self.digests[image] for image in images]
         self.prepare([spec], images)
         while spec not in self._streams:
@@ -84,6 +101,11 @@ class FeatureBank:
 
     def prepare(self, specs: Sequence[FeatureSpec], images: Iterable[Path]) -> None:
         """Embed whatever the cache lacks, decoding each image once for all of `specs`."""
+        images = list(images)
+        for spec in specs:
+            if spec.is_vector_file:
+                self._vectors(spec).rows(images)
+        specs = [self._in_place_of(spec) for spec in specs if not spec.is_vector_file]
         specs = [spec for spec in specs if spec not in self._streams]
         paths = {self.digests[image]: image for image in images} if specs else {}
         lacking = self._affordable({spec: self._shards_of(spec).missing(paths) for spec in specs})
@@ -93,24 +115,27 @@ class FeatureBank:
             Job(digest, paths[digest], tuple(spec for spec in lacking if digest in lacking[spec]))
             for digest in sorted(set().union(*lacking.values()))
         ]
-        unsaved: Features = {spec: {} for spec in lacking}
-        saved_at = time.monotonic()
-        try:
-            with (
-                progress("Embedding images", len(jobs)) as advance,
-                closing(self.workers.embed(self._encoders(lacking), jobs)) as results,
-            ):
-                for features in results:
-                    for spec, rows in features.items():
-                        unsaved[spec].update(rows)
-                    if time.monotonic() - saved_at > SECONDS_BETWEEN_SHARDS:
-                        self._save(unsaved)
-                        saved_at = time.monotonic()
-                    count = len(set().union(*features.values()))
-                    self.embedded += count
-                    advance(count)
-        finally:
-            self._save(unsaved)
+        self._embed(self._encoders(lacking), jobs)
+
+    def _embed(self, encoders: Encoders, jobs: Sequence[Job]) -> None:
+        unsaved: Features = {spec: {} for spec, _ in encoders.requests}
+        with closing(self.workers.embed(encoders, jobs)) as results:
+            # The first result waits for the export and loading, which the time left must not count.
+            first = next(results)
+            saved_at = time.monotonic()
+            try:
+                with progress("Embedding images", len(jobs)) as advance:
+                    for features in chain([first], results):
+                        for spec, rows in features.items():
+                            unsaved[spec].update(rows)
+                        if time.monotonic() - saved_at > SECONDS_BETWEEN_SHARDS:
+                            self._save(unsaved)
+                            saved_at = time.monotonic()
+                        count = len(set().union(*features.values()))
+                        self.embedded += count
+                        advance(count)
+            finally:
+                self._save(unsaved)
 
     def _affordable(self, lacking: Mapping[FeatureSpec, set[str]]) -> dict[FeatureSpec, set[str]]:
         """What is to be cached. Patch grids that the disk cannot hold are streamed instead."""
@@ -146,13 +171,37 @@ class FeatureBank:
             self.weights[spec.source] = resolve(spec.source)
         return self.weights[spec.source]
 
+    def _vectors(self, spec: FeatureSpec) -> VectorFile:
+        if spec.encoder not in self._vector_files:
+            self._vector_files[spec.encoder] = VectorFile(Path(spec.encoder).expanduser(), self.ids)
+        return self._vector_files[spec.encoder]
+
     def _shards_of(self, spec: FeatureSpec) -> FeatureShards:
         if spec not in self._shards:
-            weights = self._weights_of(spec).digest
             framing = f"{spec.resize}, cropped" if spec.crop else spec.resize
-            key = content_key(
-                PIXELS_VERSION, weights, framing, spec.patches, self.engine, self.precision
-            )
-            folder = section("features") / f"{spec.encoder}-{key}"
+            if isinstance(spec.architecture, HubEncoder):
+                framing = repr(steps := spec.architecture.config.preprocessing)
+                if steps.assumed:
+                    note(
+                        f"{spec.encoder} has no preprocessor_config.json or image_converter.json. "
+                        f"Its images get {spec.architecture.config.family}'s usual scaling."
+                    )
+            weights = self._weights_of(spec).digest
+            key = features_key(weights, framing, spec.patches, self.engine, self.precision)
+            folder = section("features") / f"{spec.short_name}-{key}"
             self._shards[spec] = FeatureShards(folder, self.shape(spec))
         return self._shards[spec]
+
+    # With `_encoders` and `_weights_of`, these are what a bank of stand-in encoders overrides.
+
+    def _in_place_of(self, spec: FeatureSpec) -> FeatureSpec:
+        return spec
+
+    def _map_size(self, spec: FeatureSpec) -> tuple[int, int]:
+        """The side and the width of the encoder's last map."""
+        return spec.architecture.grid, spec.architecture.width
+
+    def _new_backbone(self, spec: FeatureSpec) -> "keras.Model":
+        from submission_kit.vision.backbones.building import build_backbone
+
+        return build_backbone(spec.encoder, self._weights_of(spec).path, patches=spec.patches)

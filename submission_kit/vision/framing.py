@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.encoders import FeatureSpec, HubEncoder
 
 CROP_MARGIN = 256 / 224
 
@@ -14,6 +14,8 @@ Augmentation = Callable[[Image.Image, FeatureSpec, np.random.Generator], np.ndar
 
 def resized(image: Image.Image, spec: FeatureSpec) -> np.ndarray:
     """Squashed to size, or with `crop` to a little more, of which the centre is kept."""
+    if isinstance(spec.architecture, HubEncoder):
+        return spec.architecture.config.preprocessing.frame(image)
     size = spec.architecture.size
     side = _uncropped(spec) if spec.crop else size
     corner = (side - size) // 2
@@ -42,7 +44,10 @@ def _uncropped(spec: FeatureSpec) -> int:
 
 
 def _scaled(image: Image.Image, spec: FeatureSpec, width: int, height: int) -> np.ndarray:
-    return np.asarray(image.resize((width, height), Image.Resampling[spec.resize.upper()]))
+    resampling = Image.Resampling[spec.resize.upper()]
+    if isinstance(spec.architecture, HubEncoder):
+        resampling = spec.architecture.config.preprocessing.resampling
+    return np.asarray(image.resize((width, height), resampling))
 
 
 def _anywhere(whole: np.ndarray, spec: FeatureSpec, generator: np.random.Generator) -> np.ndarray:

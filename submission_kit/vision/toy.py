@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from submission_kit.store.weights import Weights
-from submission_kit.vision.encoders import FeatureSpec
+from submission_kit.vision.encoders import FeatureSpec, HubEncoder
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.runtime.embedding import Encoders, Engines, Workers
 from submission_kit.vision.runtime.engines import Engine
@@ -20,7 +20,7 @@ NO_WEIGHTS = Weights(Path(), "random", "")
 
 
 class ToyFeatureBank(FeatureBank):
-    """A feature bank in which a toy stands in for every encoder."""
+    """A feature bank in which a toy stands in for every encoder. A file of vectors is read."""
 
     def __init__(
         self,
@@ -31,10 +31,15 @@ class ToyFeatureBank(FeatureBank):
         super().__init__(digests, {}, precision, workers)
         self.engine = "trial"
 
-    def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
-        return (GRID * GRID, WIDTH) if spec.patches else (WIDTH,)
+    def _in_place_of(self, spec: FeatureSpec) -> FeatureSpec:
+        """Only its download would tell how a model from the hub frames its images."""
+        is_unknown = isinstance(spec.architecture, HubEncoder)
+        return FeatureSpec("DINOv2", patches=spec.patches) if is_unknown else spec
 
-    def backbone(self, spec: FeatureSpec) -> "keras.Model":
+    def _map_size(self, spec: FeatureSpec) -> tuple[int, int]:
+        return GRID, WIDTH
+
+    def _new_backbone(self, spec: FeatureSpec) -> "keras.Model":
         return toy_backbone(spec.architecture.size)
 
     def _weights_of(self, spec: FeatureSpec) -> Weights:

@@ -50,7 +50,7 @@ def load_dinov2(model: keras.Model, tensors: Mapping[str, np.ndarray]) -> None:
     kernel, bias = pair("embeddings.patch_embeddings.projection")
     assign("patches", [kernel.swapaxes(0, 1), bias])
     positions = tensors["embeddings.position_embeddings"][0]
-    grid = _resized_grid(positions[1:], model.input_shape[1] // PATCH)
+    grid = resized_positions(positions[1:], model.input_shape[1] // PATCH)
     assign("tokens", [np.vstack([positions[0] + tensors["embeddings.cls_token"][0], grid])])
     assign("norm", pair("layernorm"))
     for block in range(DEPTH):
@@ -65,7 +65,7 @@ def load_dinov2(model: keras.Model, tensors: Mapping[str, np.ndarray]) -> None:
         assign(f"{block}.fc2", pair(f"{layer}.mlp.fc2", second))
 
 
-def _resized_grid(table: np.ndarray, side: int) -> np.ndarray:
+def resized_positions(table: np.ndarray, side: int) -> np.ndarray:
     """Resize a square table of positions as PyTorch's bicubic interpolation does."""
     old = round(len(table) ** 0.5)
     centres = (np.arange(side) + 0.5) * old / side - 0.5

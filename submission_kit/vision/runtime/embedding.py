@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from submission_kit import hardware
 from submission_kit.datasets.images import load_image
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import resized
@@ -17,6 +18,9 @@ from submission_kit.vision.runtime.export import Request
 
 Features = dict[FeatureSpec, dict[str, np.ndarray]]
 Engines = Mapping[FeatureSpec, engines.Engine]
+
+# Each holds a task's images, and more would only wait for the GPU.
+MOST_THREADS_FOR_KERAS = 16
 
 
 class Job(NamedTuple):
@@ -63,15 +67,17 @@ class Threads:
         self._loaded: dict[Encoders, Engines] = {}
 
     def choose_engine(self, precision: str) -> str:
-        return engines.choose_engine(precision, engines.has_gpu)
+        return engines.choose_engine(precision, hardware.has_gpu)
 
     def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
         loaded = self._loaded.get(encoders) or encoders.load(engines.cores())
         if self.keep:
             self._loaded[encoders] = loaded
         # One thread more than the engine has streams, so that decoding overlaps with it.
-        threads = engines.cores() + 1
-        tasks = in_tasks(jobs, 32 if encoders.engine == "keras" else 2)
+        threads, images_per_task = engines.cores() + 1, 2
+        if encoders.engine == "keras":
+            threads, images_per_task = min(threads, MOST_THREADS_FOR_KERAS), 32
+        tasks = in_tasks(jobs, images_per_task)
         pool = ThreadPoolExecutor(threads)
         try:
             yield from in_order(lambda task: pool.submit(embed, loaded, task), tasks, 2 * threads)
@@ -80,14 +86,17 @@ class Threads:
 
 
 def embed(loaded: Engines, jobs: Sequence[Job]) -> Features:
-    """Each image is decoded once, for all the encoders."""
-    images = {job: load_image(job.path) for job in jobs}
-    features = {}
-    for spec, run in loaded.items():
-        if wanted := [job for job in jobs if spec in job.specs]:
-            rows = run(np.stack([resized(images[job], spec) for job in wanted]))
-            features[spec] = {job.digest: row for job, row in zip(wanted, rows, strict=True)}
-    return features
+    """Each image is decoded once for all the encoders, and only one is held at its full size."""
+    framed: Features = {spec: {} for spec in loaded}
+    for job in jobs:
+        image = load_image(job.path)
+        for spec in job.specs:
+            framed[spec][job.digest] = resized(image, spec)
+    return {
+        spec: dict(zip(pixels, loaded[spec](np.stack(list(pixels.values()))), strict=True))
+        for spec, pixels in framed.items()
+        if pixels
+    }
 
 
 def in_tasks(jobs: Sequence[Job], size: int) -> Iterable[Sequence[Job]]:

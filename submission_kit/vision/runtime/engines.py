@@ -1,15 +1,14 @@
 """What runs an encoder: OpenVINO on a CPU, Keras on a GPU, and a random projection in a trial."""
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from evaluator.errors import InputError
+from submission_kit import hardware
 from submission_kit.store.weights import Weights
 from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
 from submission_kit.vision.runtime.export import Request, exported
@@ -19,10 +18,15 @@ Engine = Callable[[np.ndarray], np.ndarray]
 
 # In an 8-bit model, this is for what is left in floating point.
 OPENVINO_PRECISIONS = {"float32": "f32", "bfloat16": "bf16", "int8": "bf16"}
+# A batch for Keras has about this many pixels, whatever the size of the encoder's images.
+PIXELS_PER_BATCH = 16 * 224**2
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, also under a container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def choose_engine(precision: str, on_gpu: Callable[[], bool]) -> str:
@@ -43,7 +47,8 @@ def openvino_engines(requests: Sequence[Request], precision: str, threads: int) 
         "INFERENCE_PRECISION_HINT": OPENVINO_PRECISIONS[precision],
         "NUM_STREAMS": threads,
         "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_CPU_PINNING": threads == cores(),
+        # Processes that share a machine would all be pinned to its first cores.
+        "ENABLE_CPU_PINNING": threads == os.cpu_count(),
     }
 
     def load(model: Path) -> Engine:
@@ -71,32 +76,28 @@ def openvino_engines(requests: Sequence[Request], precision: str, threads: int) 
 
 
 def keras_engines(requests: Sequence[Request], precision: str) -> list[Engine]:
-    import keras
-
+    hardware.prepare()
     from submission_kit.vision.backbones.building import build_encoder
 
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        # Recent GPUs would otherwise round float32 products to 10 bits.
-        tf.config.experimental.enable_tensor_float_32_execution(False)
     one_at_a_time = threading.Lock()
 
     def load(spec: FeatureSpec, weights: Weights) -> Engine:
         model = build_encoder(spec.encoder, weights.path, patches=spec.patches)
+        size = max(1, PIXELS_PER_BATCH // spec.architecture.size**2)
 
-        def run(pixels: np.ndarray) -> np.ndarray:
+        def run_batch(pixels: np.ndarray) -> np.ndarray:
+            # Every batch is filled up to one size, since XLA compiles anew for each size it meets.
             with one_at_a_time:
-                return np.asarray(model.predict_on_batch(pixels.astype(np.float32)), np.float32)
+                batch = np.zeros((size, *pixels.shape[1:]), np.float32)
+                batch[: len(pixels)] = pixels
+                return np.asarray(model.predict_on_batch(batch), np.float32)[: len(pixels)]
 
-        return run
+        return lambda pixels: np.concatenate(
+            [run_batch(pixels[start : start + size]) for start in range(0, len(pixels), size)]
+        )
 
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32" if precision == "float32" else f"mixed_{precision}")
-    try:
+    with hardware.dtype_policy(precision):
         return [load(*request) for request in requests]
-    finally:
-        keras.config.set_dtype_policy(policy)
 
 
 def trial_engine(spec: FeatureSpec) -> Engine:
@@ -110,16 +111,3 @@ def trial_engine(spec: FeatureSpec) -> Engine:
         return (patches if spec.patches else patches.mean(axis=1)).astype(np.float32)
 
     return run
-
-
-@cache
-def has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None:
-        return False  # Known without the seconds that importing TensorFlow takes.
-    import keras
-
-    if keras.backend.backend() == "jax":
-        return bool(keras.distribution.list_devices()[0].startswith("gpu"))
-    import tensorflow as tf
-
-    return bool(tf.config.list_physical_devices("GPU"))

@@ -1,6 +1,7 @@
 """Exporting encoders to OpenVINO. It runs in child processes, to give TensorFlow's memory back."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from evaluator.errors import InputError
 from submission_kit.progress import note
-from submission_kit.store.cache import content_key, section
+from submission_kit.store.cache import section
 from submission_kit.store.folders import ensure_entry, is_intact
+from submission_kit.store.keys import export_key
 from submission_kit.store.weights import Weights
 from submission_kit.vision.encoders import FeatureSpec
 
@@ -22,6 +24,8 @@ MODEL_FILE = "encoder.xml"
 USER_MISTAKE = 2
 # An export keeps one core busy, and takes over a gigabyte.
 EXPORTERS = 2
+# An export needs no GPU, and must not take its memory.
+EXPORTER_VARIABLES = {"CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"}
 
 
 def exported(requests: Sequence[Request], eight_bits: bool) -> list[Path]:
@@ -29,8 +33,8 @@ def exported(requests: Sequence[Request], eight_bits: bool) -> list[Path]:
     tools = [version(tool) for tool in ("openvino", "nncf")[: 1 + eight_bits]]
     entries, jobs = [], []
     for spec, weights in requests:
-        key = content_key(spec.encoder, weights.digest, spec.patches, *tools)
-        entries.append(entry := section("encoders") / f"{spec.encoder}-{key}")
+        key = export_key(spec.short_name, weights.digest, spec.patches, tools)
+        entries.append(entry := section("encoders") / f"{spec.short_name}-{key}")
         if not is_intact(entry):
             jobs.append((spec.encoder, str(weights.path), spec.patches, eight_bits, str(entry)))
     if jobs:
@@ -68,7 +72,13 @@ def export(name: str, weights: str, patches: bool, eight_bits: bool, folder: Pat
 
 def _export_in_child(jobs: Sequence[object]) -> None:
     command = [sys.executable, "-P", "-m", __name__]
-    child = subprocess.run(command, input=json.dumps(jobs), capture_output=True, text=True)
+    child = subprocess.run(
+        command,
+        input=json.dumps(jobs),
+        capture_output=True,
+        text=True,
+        env=os.environ | EXPORTER_VARIABLES,
+    )
     if child.returncode == USER_MISTAKE:
         raise InputError(child.stdout.strip().splitlines()[-1])
     if child.returncode:
