@@ -89,3 +89,48 @@ def test_the_command_writes_the_same_bytes_each_time(tmp_path, monkeypatch):
         arguments = f"test.tsv --ids test.tsv --edition 2025 -o {name}"
         assert "Wrote and validated" in CliRunner().invoke(package_command, arguments).stdout
     assert (tmp_path / "one.zip").read_bytes() == (tmp_path / "two.zip").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("train.tsv", "b\tcyst\n"), ("test.tsv", "a\tthe reference\n"), ("submission.tsv", "b\tx\n")],
+)
+def test_a_foreign_file_is_replaced_only_by_force(tmp_path, name, content):
+    path = tmp_path / name
+    path.write_text(content)
+    with pytest.raises(InputError, match="--force"):
+        package({"a": "x"}, ["a"], path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == [content]
+    assert package({"a": "x"}, ["a"], path, force=True).path.read_text() == "a\tx\n"
+
+
+@pytest.mark.parametrize(("name", "year"), [("submission.tsv", None), ("run3.zip", 2026)])
+def test_an_earlier_submission_is_replaced(tmp_path, name, year):
+    for text in ("old", "new"):
+        package({"a": text}, ["a"], tmp_path / name, year)
+    assert read_captions(tmp_path / name) == {"a": "new"}
+
+
+def test_a_blank_caption_becomes_a_full_stop_and_is_named(tmp_path):
+    packaged = package({"a": " ", "b": "x"}, ["a", "b"], tmp_path / "a.zip", 2026)
+    assert read_captions(packaged.path) == {"a": ".", "b": "x"}
+    assert "no captions: a." in packaged.notes[-1]
+
+
+def test_a_folder_gives_the_year_and_numeric_order(tmp_path):
+    ids = [f"ImageCLEFmedical_Caption_2027_test_{number}" for number in (1, 2, 10)]
+    for image in ids:
+        (tmp_path / f"{image}.jpg").touch()
+    packaged = package(dict.fromkeys(sorted(ids), "x"), tmp_path, tmp_path / "submission.zip")
+    assert list(read_captions(packaged.path)) == ids
+    notes = " ".join(packaged.notes)
+    assert all(words in notes for words in ("ImageCLEF 2027", "provisional", "numeric order"))
+
+
+def test_further_columns_never_reach_the_upload(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "p.tsv").write_text("a,1\tcyst\tpatient-1\nb\tmass\tpatient-2\n")
+    with pytest.raises(InputError, match="further columns"):
+        package("p.tsv", "p.tsv", "s.csv", 2024)
+    CliRunner().invoke(package_command, "p.tsv --ids p.tsv --edition 2024 --column 2 -o s.csv")
+    assert (tmp_path / "s.csv").read_text() == 'ID,Caption\n"a,1","cyst"\nb,"mass"\n'

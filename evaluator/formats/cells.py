@@ -50,7 +50,9 @@ def split_lines(lines: Sequence[str], separator: str, name: str) -> Iterator[Lin
         return
     # People type `id, "text" `, and the spaces outside those quotes would upset the reader.
     padded = re.compile(rf'\A([^"{separator}]*[{separator}]) *(".*") *$')
-    trimmed = (padded.sub(r"\1\2", line) if '"' in line else line for line in lines)
+    trimmed = (
+        padded.sub(r"\1\2", line) if ' "' in line or '" ' in line else line for line in lines
+    )
     reader = csv.reader(trimmed, delimiter=separator, strict=True)
     number = 1
     try:

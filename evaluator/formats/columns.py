@@ -10,6 +10,8 @@ from evaluator.formats.reading import Reading
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[^\W_][^\W_A-Z]*")
 _LONGEST_HEADING = 40
+# What pandas writes above an id and a text that have no names.
+NAMELESS = (["", "0"], ["0", "1"])
 
 # Best first: in COCO's annotations `id` numbers the caption, and `image_id` the image.
 _ID_NAMES = (
@@ -39,9 +41,9 @@ _ASIDE_NAME = re.compile(
 
 
 class Columns(NamedTuple):
-    """Where a row keeps each thing. A list of ids has no `text`."""
+    """Where a row keeps each thing. A list of ids has no `text`, and a list of texts no `id`."""
 
-    id: int
+    id: int | None
     text: int | None
     split: int | None = None
 
@@ -92,14 +94,15 @@ def find_columns(headings: Sequence[str], reading: Reading, place: str) -> Colum
 
     split = keys.index("split") if "split" in keys else None
     others = [at for at, key in enumerate(keys) if key and at not in (ids, split, *texts)]
-    if ids is None and not others and not keys[0]:
-        ids = 0  # pandas leaves its index without a heading.
-    elif ids is None and len(others) == 1 and texts:
+    if ids is None and (keys in NAMELESS or not (others or keys[0])):
+        ids, others = 0, [at for at in others if at]  # pandas gives its index no heading.
+    elif ids is None and not reading.by_position:
+        if len(others) != 1 or not texts or _CAPTION_NAME.fullmatch(keys[others[0]]):
+            raise InputError(
+                f"{place}: none of {listed} is known to be the id. "
+                f"{reading.advice('id-column')}{reading.advice_without_ids}"
+            )
         ids = others.pop()
-    if ids is None:
-        raise InputError(
-            f"{place}: none of {listed} is known to be the id. {reading.advice('id-column')}"
-        )
     texts = texts or (others if len(others) == 1 else [])
     if len(texts) > 1 and not reading.ids_only:
         raise _undecided([headings[at] for at in texts], reading, place)

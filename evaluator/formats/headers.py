@@ -2,11 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 
 from evaluator.errors import InputError
 from evaluator.formats.cells import LINES_TO_SAMPLE, Line, filled, likeliest_separator
-from evaluator.formats.columns import Columns, heading_key, id_column, is_brief, text_columns
+from evaluator.formats.columns import (
+    NAMELESS,
+    Columns,
+    heading_key,
+    id_column,
+    is_brief,
+    is_heading,
+    text_columns,
+)
 from evaluator.formats.reading import Reading
 
 _TITLE_LINES = 10
@@ -15,7 +22,9 @@ _DIGIT = re.compile(r"\d")
 
 def find_separator(lines: Sequence[str], reading: Reading) -> str:
     """The header's separator, or without a header the one that the rows suggest."""
-    for line in islice(filled(lines), _TITLE_LINES):
+    for at, line in enumerate(filled(lines)):
+        if at >= _TITLE_LINES and _DIGIT.search(line):
+            continue
         separator = likeliest_separator([line])
         if _names_both(line.rstrip("\n").split(separator), reading):
             return separator
@@ -51,8 +60,9 @@ def data_above(
     for number, cells in above:
         name, text = cell(cells, columns.id) or "", cell(cells, columns.text)
         could_be_id = name and not name.endswith(":") and (ids_have_spaces or " " not in name)
-        # A table that is sorted, or has two headers, has more rows above than any title.
-        if len(above) > _TITLE_LINES or (_DIGIT.search(name) and _shape(name) in shapes):
+        is_like_ids = _shape(name) in shapes or (could_be_id and not below)
+        # No title is as long as the top of a large table that was sorted.
+        if len(above) > _TITLE_LINES or (is_like_ids and _DIGIT.search(name)):
             data.append((number, cells))
         elif could_be_id and (text or (columns.text is None and _shape(name) in shapes)):
             raise InputError(
@@ -75,21 +85,31 @@ def _names_one(row: Line, below: Sequence[Line], reading: Reading) -> bool:
     """Whether the first row is a header, although it lacks a usual name for the id or the text."""
     number, cells = row
     first = cells[0].strip()
-    if not all(map(is_brief, cells)):
-        return False
-    ids = id_column(cells, reading)
-    if ids is not None:
-        return ids == 0 or not _DIGIT.search(first)
-    texts = text_columns(cells, reading, None)
-    if not first or (texts and reading.column):
-        return bool(texts) or cells[1:] == ["0"]  # As pandas saves a Series.
+    ids, texts = id_column(cells, reading), text_columns(cells, reading, None)
     # A heading has no digit, where the ids below it all have one.
     column = int(texts[:1] == [0])
-    stands_out = not _DIGIT.search(cell(cells, column) or "0") and all(
-        _DIGIT.search(cell(others, column) or "") for _, others in below
+    stands_out = (
+        bool(below)
+        and not _DIGIT.search(cell(cells, column) or "0")
+        and all(_DIGIT.search(cell(others, column) or "") for _, others in below)
     )
-    if texts or not stands_out or len(below) < 2 or not "".join(cells[1:]).strip():
-        return bool(texts and below) and stands_out
+    if not all(map(is_brief, cells)):
+        return ids == 0 and stands_out
+    if ids is not None:
+        return ids == 0 or not _DIGIT.search(first)
+    if texts:
+        is_expected = is_heading(reading.column)
+        return (
+            stands_out
+            or is_expected
+            or not first
+            or len(texts) > 1
+            or (column == 1 and reading.by_position)
+        )
+    if [first, *cells[1:]] in NAMELESS:
+        return not first or not any(others[0].strip().isdecimal() for _, others in below)
+    if not first or not stands_out or len(below) < 2 or not "".join(cells[1:]).strip():
+        return False
     if reading.id_column and reading.column:
         return True
     raise InputError(

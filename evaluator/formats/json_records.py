@@ -34,7 +34,7 @@ def json_rows(content: object, reading: Reading) -> Iterator[Row]:
             sample = [list(other.values()) for other, _ in nearby if tuple(other) == fields]
             refuse_rival_predictions(fields, known[fields], sample, reading)
         columns, values = known[fields], list(record.values())
-        image = values[columns.id]
+        image = number if columns.id is None else values[columns.id]
         if not isinstance(image, str | int) or not str(image).strip():
             raise InputError(
                 f"{place}: the id must be text or a whole number, not {image!r:.60}. "
@@ -134,8 +134,6 @@ def _as_record(record: object, number: int, reading: Reading) -> Record:
         raise InputError(
             f'{reading.source}, record {number}: expected {{"image_id": ..., "caption": ...}}.'
         )
-    if reading.by_position and not reading.id_column:
-        return record | {"image_id": number}
     return record
 
 

@@ -39,15 +39,13 @@ class Reading:
 
     def advice(self, *options: str) -> str:
         """How to say which columns are meant, given the `options` that would do it."""
-        headings = "`id`" if self.ids_only else "`id` and `CUIs`"
-        if not self.concepts and not self.ids_only:
-            headings = "`id` and `caption`"
         if self.role is None:
-            return f"Keep only the columns to read, under the headings {headings}."
+            text = "CUIs" if self.concepts else "caption"
+            return f"Head the columns to read `id` and `{text}`, and any others `note`."
         prefix = "--reference-" if self.role == "references" else "--"
         named = " and ".join(prefix + option for option in options)
         return f"Choose with {named}, by heading or number."
 
     @property
     def advice_without_ids(self) -> str:
-        return " If each line is a text without an id, pass --by-position." if self.role else ""
+        return " If the texts have no ids, pass --by-position." if self.role else ""

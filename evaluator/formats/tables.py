@@ -19,7 +19,7 @@ from evaluator.formats.headers import cell, data_above, find_header, find_separa
 from evaluator.formats.ids import IMAGE_SUFFIXES
 from evaluator.formats.reading import Reading, Row
 
-_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?%?\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*+[-+]?\.?\d[\d.,]*+(e[-+]?\d++)?%?\s*+", re.IGNORECASE)
 _WORDS_IN_AN_ID = 3
 
 
@@ -41,19 +41,20 @@ def table_rows(lines: Sequence[str], reading: Reading) -> Iterator[Row]:
     table = _find_table(lines, reading)
     if not table.has_header and not reading.id_column:
         _refuse_prose_as_ids(table, reading)
+        _refuse_title(table, reading)
     if not reading.ids_only:
         _refuse_further_columns(table, reading)
-    columns = table.columns
-    for number, cells in table.rows:
-        if len(cells) > table.width:
+    (ids, text, splits), width = table.columns, table.width
+    for position, (number, cells) in enumerate(table.rows, 1):
+        if len(cells) > width:
             cells = _rejoin(cells, table, f"{reading.source}, line {number}")
-        image = cell(cells, columns.id)
+        image = str(position) if ids is None else cell(cells, ids)
         if not image:
             raise InputError(
                 f"{reading.source}, line {number}: the id is empty. Add it, or delete the row."
             )
-        split = None if columns.split is None else cell(cells, columns.split) or ""
-        yield Row(number, image, cell(cells, columns.text), split)
+        split = None if splits is None else cell(cells, splits) or ""
+        yield Row(number, image, cell(cells, text), split)
 
 
 def _find_table(lines: Sequence[str], reading: Reading) -> Table:
@@ -80,9 +81,10 @@ def _headerless(rows: list[Line], separator: str, reading: Reading) -> Table:
         )
     widest = max((len(cells) for _, cells in rows), default=0)
     ids, text = (numbered(choice, widest, reading.source) for choice in choices)
-    ids = int(text == 0) if ids is None else ids
+    if ids is None and not (reading.by_position and reading.column):
+        ids = int(text == 0)
     text = int(ids == 0) if text is None else text
-    width = max(ids, text) + 1
+    width = max(ids or 0, text) + 1
     if reading.column:
         width = max(width, min(len(cells) for _, cells in rows))
     return Table(rows, separator, width, Columns(ids, text), has_header=False)
@@ -128,6 +130,19 @@ def _refuse_prose_as_ids(table: Table, reading: Reading) -> None:
         raise InputError(
             f"{reading.source}, line {number}: {text[:60]!r} looks like a caption, not an id. Put "
             f"the id first, or add a header that names the columns.{reading.advice_without_ids}"
+        )
+
+
+def _refuse_title(table: Table, reading: Reading) -> None:
+    """A spreadsheet pads a title with separators, which makes it an image with no caption."""
+    if table.columns != Columns(0, 1) or len(table.rows) < 2:
+        return
+    (number, top), *below = table.rows[:LINES_TO_SAMPLE]
+    has_texts = all(cell(cells, 1) and " " not in cells[0].strip() for _, cells in below)
+    if has_texts and " " in top[0].strip() and cell(top, 1) == "":
+        raise InputError(
+            f"{reading.source}, line {number}: {top[0].strip()[:60]!r} looks like a title. "
+            "Delete it, or put a header with `id` and `caption` below it."
         )
 
 
