@@ -6,10 +6,18 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 
 import msgspec
 
-from evaluator.editions import EDITIONS
-from submission_kit.captioners.base import Captioner, Labelled, Prediction, Settings, views_of
-from submission_kit.concepts.decoding import best_threshold, by_expected_f1, by_threshold
-from submission_kit.concepts.probabilities import Probabilities, ranked
+from evaluator.editions import ANY_CONCEPTS, EDITIONS, ConceptRules
+from evaluator.formats.concept_lists import split_concepts
+from submission_kit.captioners.base import (
+    Captioner,
+    Context,
+    Labelled,
+    Prediction,
+    Settings,
+    views_of,
+)
+from submission_kit.concepts.decoding import best_threshold, decoded
+from submission_kit.concepts.probabilities import NO_CONCEPT, Probabilities, ranked, without_none
 from submission_kit.datasets.dataset import Views
 
 Decoding = Literal["threshold", "expected-f1"]
@@ -22,18 +30,14 @@ class DetectorSettings(Settings, frozen=True):
     Attributes:
         decoding: How probabilities become a set: all concepts that reach a `threshold`, or the
             set with the best `expected-f1`.
-        threshold: The least probability that decoding by a threshold accepts. `tuned` takes the
-            one with the best F1 on dev.
+        threshold: `tuned` takes the threshold with the best F1 on dev. A number decodes by that
+            threshold, whatever `decoding` says.
     """
 
     decoding: Decoding = "threshold"
     threshold: Threshold = "tuned"
 
     prediction_only: ClassVar[tuple[str, ...]] = ("decoding", "threshold")
-
-    def __post_init__(self) -> None:
-        if self.threshold != "tuned" and self.decoding != "threshold":
-            raise ValueError('a threshold needs decoding="threshold"')
 
     def needs_concepts(self) -> bool:
         return True
@@ -65,19 +69,45 @@ class ConceptDetector(Captioner[SettingsType]):
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         predicted = self._ranked(studies, final=final) if studies else []
-        if self.settings.decoding == "expected-f1":
-            return [as_prediction(by_expected_f1(one)) for one in predicted]
-        given = self.settings.threshold
-        threshold = self.load("threshold", float) if given == "tuned" else given
-        return [as_prediction(by_threshold(one, threshold)) for one in predicted]
+        threshold = self._threshold()
+        return [as_prediction(decoded(one, threshold)) for one in predicted]
+
+    def _threshold(self) -> float | None:
+        if self.settings.threshold != "tuned":
+            return self.settings.threshold
+        return self.load("threshold", float) if self.settings.decoding == "threshold" else None
 
     def _ranked(self, studies: Sequence[Views], *, final: bool) -> list[Probabilities]:
-        """Probabilities in falling order, and no more of them than the edition's server takes."""
-        edition = self.context.edition
-        limit = EDITIONS[edition].concepts.limit if edition else None
-        return [ranked(one, limit) for one in self.probabilities(studies, final=final)]
+        """Probabilities in falling order, of no more than the edition's server takes and scores."""
+        rules, predicted = rules_of(self.context), self.probabilities(studies, final=final)
+        allowed = predicted if scores_empty_sets(rules) else map(without_none, predicted)
+        return [ranked(one, rules.limit) for one in allowed]
+
+
+def rules_of(context: Context) -> ConceptRules:
+    return EDITIONS[context.edition].concepts if context.edition else ANY_CONCEPTS
+
+
+def scores_empty_sets(rules: ConceptRules) -> bool:
+    """Before 2022, a study without concepts was left out of the score."""
+    return bool(rules.split(""))
 
 
 def as_prediction(concepts: Probabilities) -> Prediction:
     """A decoded set. The confidence is the probability of its likeliest concept."""
     return Prediction(";".join(concepts), max(concepts.values(), default=0.0), concepts=concepts)
+
+
+def concepts_of(prediction: Prediction) -> Probabilities:
+    """The set that was predicted. A method that gives only a text is taken to be sure of it."""
+    names = split_concepts(prediction.text) or (NO_CONCEPT,)
+    return prediction.concepts or dict.fromkeys(names, 1.0)
+
+
+def probabilities_of(
+    method: Captioner, studies: Sequence[Views], *, final: bool
+) -> list[Probabilities]:
+    """A detector's probabilities before decoding, or the sets of any other method of concepts."""
+    if isinstance(method, ConceptDetector):
+        return method.probabilities(studies, final=final)
+    return [concepts_of(prediction) for prediction in method.predict(studies, final=final)]

@@ -2,31 +2,54 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evaluator.errors import InputError
 from submission_kit.datasets.dataset import Study
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # How many concepts a detector ranks for a study. No edition's server takes fewer.
 RANKED = 100
+# Stands for the empty set, such as the findings of a normal study. It is learned like a concept.
+NO_CONCEPT = ""
 
 Probabilities = dict[str, float]
 """One study's likeliest concepts. A concept that is absent has probability 0."""
 
 
-def with_concepts(studies: Iterable[Study]) -> list[Study]:
-    """The studies to learn from. One without concepts scores 0 for any concept that it is given."""
-    kept = [study for study in studies if study.concepts]
-    if not kept:
-        raise InputError("No training study has a concept. Give more labelled studies.")
-    return kept
+def with_labels(studies: Iterable[Study]) -> list[Study]:
+    """The studies to learn from. One whose list of concepts is empty gets `NO_CONCEPT`."""
+    return [
+        study if study.concepts else replace(study, concepts=(NO_CONCEPT,))
+        for study in studies
+        if study.concepts is not None
+    ]
+
+
+def without_none(probabilities: Probabilities) -> Probabilities:
+    return {concept: value for concept, value in probabilities.items() if concept != NO_CONCEPT}
 
 
 def concept_counts(studies: Iterable[Study]) -> dict[str, int]:
     """In how many studies each concept occurs, the commonest first."""
     counts = Counter(concept for study in studies for concept in study.concepts or ())
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def multi_hot(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
+    """`[study, concept]`: 1 where the study has the concept. Other concepts are left out."""
+    from scipy.sparse import csr_array
+
+    column = {concept: number for number, concept in enumerate(concepts)}
+    rows = [[column[name] for name in study.concepts or () if name in column] for study in studies]
+    starts = np.cumsum([0, *map(len, rows)])
+    columns = np.fromiter(chain.from_iterable(rows), np.int64)
+    return csr_array((np.ones(len(columns)), columns, starts), (len(rows), len(concepts)))
 
 
 def likeliest(matrix: np.ndarray, concepts: Sequence[str]) -> list[Probabilities]:
@@ -42,3 +65,16 @@ def likeliest(matrix: np.ndarray, concepts: Sequence[str]) -> list[Probabilities
 def ranked(probabilities: Mapping[str, float], limit: int | None = RANKED) -> Probabilities:
     """The `limit` likeliest concepts, in falling order. Ties keep their order."""
     return dict(sorted(probabilities.items(), key=lambda item: -item[1])[:limit])
+
+
+def weighted_mean(
+    sources: Iterable[Mapping[str, float]], weights: Sequence[float]
+) -> Probabilities:
+    """The mean of several opinions on one study. Concepts keep the order of their first mention."""
+    sums: Probabilities = {}
+    for source, weight in zip(sources, weights, strict=True):
+        for concept, value in source.items():
+            sums[concept] = sums.get(concept, 0) + weight * value
+    total = sum(weights)
+    # Rounded, so that a share such as 0.3 of 0.6 reaches a threshold of one half.
+    return {concept: round(value / total, 12) for concept, value in sums.items()}

@@ -26,13 +26,28 @@ def test_blocked_search_equals_a_full_stable_sort(queries, index, count):
     assert (rows == np.argsort(-queries @ index.T, kind="stable")[:, :count]).all()
 
 
-def retrieved(folder, query, final=True, **choices):
+def fitted(folder, **choices):
     """Here an "image" is its own feature vector."""
     bank = SimpleNamespace(read=lambda _, images: np.array(images, np.float32))
     train = [Study("a", ((1, 0), (0, 1)), "A"), Study("b", ((4, 3),), "B")]
     captioner = Neighbours(NeighbourSettings(**choices), SimpleNamespace(bank=bank), folder, {})
     captioner.fit(Labelled(train, [Study("c", ((1, 9),), "C")], []))
-    return captioner.predict([query], final=final)[0].text
+    return captioner
+
+
+def retrieved(folder, query, final=True, **choices):
+    return fitted(folder, **choices).predict([query], final=final)[0].text
+
+
+def test_candidates_are_the_nearest_studies_captions(tmp_path):
+    (offered,) = fitted(tmp_path).candidates([((1, 8),)], 5, final=True)
+    assert [(one.text, one.neighbours[0].id) for one in offered] == [
+        ("C", "c"),
+        ("A", "a"),
+        ("B", "b"),
+    ]
+    (offered,) = fitted(tmp_path).candidates([((1, 8),)], 1, final=False)
+    assert [one.text for one in offered] == ["A"]
 
 
 def test_only_the_final_search_sees_dev(tmp_path):

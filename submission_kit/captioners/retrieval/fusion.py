@@ -52,6 +52,12 @@ def fused(features: Sequence[np.ndarray], centre: np.ndarray) -> np.ndarray:
     return np.hstack(parts) / len(parts) ** 0.5
 
 
+def read_centre(
+    bank: FeatureBank, specs: Sequence[FeatureSpec], studies: Sequence[Views]
+) -> np.ndarray:
+    return centre_of(study_features(bank, specs, studies[:STUDIES_IN_CENTRE]))
+
+
 def read_fused(
     bank: FeatureBank,
     specs: Sequence[FeatureSpec],
@@ -63,7 +69,7 @@ def read_fused(
     They are read in blocks, so that the raw features are never all in memory.
     """
     if centre is None:
-        centre = centre_of(study_features(bank, specs, studies[:STUDIES_IN_CENTRE]))
+        centre = read_centre(bank, specs, studies)
     vectors = np.empty((len(studies), len(centre)), np.float32)
     for start in range(0, len(studies), STUDIES_PER_BLOCK):
         block = slice(start, start + STUDIES_PER_BLOCK)

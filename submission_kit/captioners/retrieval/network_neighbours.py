@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from evaluator.errors import InputError
+from submission_kit.captioners.base import Captioner, Labelled, Prediction
 from submission_kit.captioners.neural.r2gen import R2GenCaptioner
-from submission_kit.captioners.retrieval.neighbours import Neighbours, SearchSettings
+from submission_kit.captioners.retrieval.search import CaptionSearch, SearchSettings
+from submission_kit.datasets.dataset import Views
 
 
 class NetworkNeighbourSettings(SearchSettings, frozen=True):
@@ -21,11 +23,22 @@ class NetworkNeighbourSettings(SearchSettings, frozen=True):
         return (self.network,)
 
 
-class NetworkNeighbours(Neighbours):
+class NetworkNeighbours(Captioner[NetworkNeighbourSettings]):
     settings_type = NetworkNeighbourSettings
 
-    def embed(self, images: Sequence[Path]) -> np.ndarray:
-        settings = cast(NetworkNeighbourSettings, self.settings)
+    def fit(self, data: Labelled) -> None:
+        CaptionSearch(self, self._embed).fit(data)
+
+    def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
+        return CaptionSearch(self, self._embed).predict(studies, final=final)
+
+    def candidates(
+        self, studies: Sequence[Views], count: int, *, final: bool
+    ) -> list[list[Prediction]]:
+        return CaptionSearch(self, self._embed).candidates(studies, count, final=final)
+
+    def _embed(self, images: Sequence[Path]) -> np.ndarray:
+        settings = self.settings
         parent = self.parents[settings.network]
         if not isinstance(parent, R2GenCaptioner):
             raise InputError(f"{settings.network} is not an R2Gen. Set `network` to a run that is.")
