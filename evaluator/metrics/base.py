@@ -57,6 +57,7 @@ class Metric(ABC):
         tokenize: For a metric that counts shared tokens, what splits a text into them.
         orders: The longest run of tokens that it counts.
         stemmed: The tokens are stems, and not words that could be written as they are.
+        stand_in: The model that was chosen in place of the metric's own.
         code: A digest of the file that defines a user's metric.
     """
 
@@ -70,20 +71,17 @@ class Metric(ABC):
     tokenize: Tokenizer | None = None
     orders: ClassVar[int] = 1
     stemmed: ClassVar[bool] = False
+    stand_in: str | None = None
     code: str | None = None
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         self.options = options or MetricOptions()
+        self.stand_in = self.options.model and Path(self.options.model).name
 
     @property
     def main(self) -> str:
         """The key of the score that ranks runs."""
         return next(iter(self.titles))
-
-    @property
-    def stand_in(self) -> str | None:
-        """The name of the model that was chosen in place of the metric's own."""
-        return self.options.model and Path(self.options.model).name
 
     @property
     def signature(self) -> str:
