@@ -55,5 +55,5 @@ $(VENV)/installed: setup.cfg constraints.txt | $(BIN)/python
 
 $(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python
 	@echo "Installing into $(VENV), with the test tools and every extra" >&2
-	@$(INSTALL) '.[test,meteor,int8,cluster]'
+	@$(INSTALL) '.[test,meteor,int8,cluster,dicom]'
 	@touch $@ $(VENV)/installed

@@ -27,8 +27,9 @@ from submission_kit.datasets.audit import audit
 from submission_kit.datasets.coco import export_coco
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.nearest import nearest, normalised
-from submission_kit.pipeline.planning import Options, make_plan
-from submission_kit.store.cache import clear
+from submission_kit.pipeline.options import Options
+from submission_kit.pipeline.planning import make_plan
+from submission_kit.store.ownership import clear
 from submission_kit.vision import feature_bank
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, in_tasks
 

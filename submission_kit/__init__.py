@@ -3,28 +3,61 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Medical data stays on the machine. Importing OpenVINO sends a usage event unless the import of
-# its telemetry package fails, which a None entry here makes it do.
+# its telemetry package fails, which a None entry here makes it do. Keras may import it at any time.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-# Imported on first use, so that `--help` never waits for NumPy.
 _HOMES = {
-    "audit": "datasets.audit",
-    "caption": "pipeline.captioning",
-    "open_dataset": "datasets.opening",
-    "package": "packager",
-    "read_result": "pipeline.running",
-    "run": "pipeline.running",
-    "write_report": "report.page",
+    "Options": "submission_kit.pipeline.options",
+    "Range": "submission_kit.definitions.search_space",
+    "Result": "evaluator.results.record",
+    "audit": "submission_kit.datasets.audit",
+    "caption": "submission_kit.pipeline.captioning",
+    "open_dataset": "submission_kit.datasets.opening",
+    "package": "submission_kit.packager",
+    "read_result": "evaluator.results.record",
+    "rescore": "submission_kit.pipeline.rescore",
+    "run": "submission_kit.pipeline.running",
+    "submission": "submission_kit.pipeline.submission",
+    "sweep": "submission_kit.pipeline.sweep",
+    "write_report": "submission_kit.report.page",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "Options",
+    "Range",
+    "Result",
+    "audit",
+    "caption",
+    "open_dataset",
+    "package",
+    "read_result",
+    "rescore",
+    "run",
+    "submission",
+    "sweep",
+    "write_report",
+]
 
+if TYPE_CHECKING:
+    from evaluator.results.record import Result, read_result
+    from submission_kit.datasets.audit import audit
+    from submission_kit.datasets.opening import open_dataset
+    from submission_kit.definitions.search_space import Range
+    from submission_kit.packager import package
+    from submission_kit.pipeline.captioning import caption
+    from submission_kit.pipeline.options import Options
+    from submission_kit.pipeline.rescore import rescore
+    from submission_kit.pipeline.running import run
+    from submission_kit.pipeline.submission import submission
+    from submission_kit.pipeline.sweep import sweep
+    from submission_kit.report.page import write_report
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that `--help` never waits for NumPy."""
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

@@ -10,7 +10,7 @@ import submission_kit
 from evaluator.errors import InputError
 from submission_kit.cli import main
 from submission_kit.datasets.opening import open_dataset
-from submission_kit.pipeline import captioning, planning
+from submission_kit.pipeline import pretrained
 from submission_kit.store import weights
 from submission_kit.vision.runtime import engines
 
@@ -95,7 +95,6 @@ def cheap_encoders(monkeypatch, tmp_path):
         return weights.resolve(source)
 
     monkeypatch.setattr(engines, "openvino_engines", lambda all, *_: [engine(s) for s, _ in all])
-    monkeypatch.setattr(planning, "resolve", resolve)
-    monkeypatch.setattr(captioning, "resolve", resolve)
+    monkeypatch.setattr(pretrained, "resolve", resolve)
     monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))
     return seen

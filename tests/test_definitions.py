@@ -4,7 +4,8 @@ import pytest
 
 from evaluator.errors import InputError
 from submission_kit.definitions.catalogue import shipped
-from submission_kit.definitions.graph import parse_overrides, resolve_graph
+from submission_kit.definitions.graph import resolve_graph
+from submission_kit.definitions.overrides import parse_overrides
 
 
 @pytest.mark.parametrize("name", shipped())

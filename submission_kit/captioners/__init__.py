@@ -1,12 +1,8 @@
-"""One module per method. A definition's `method` is a key of this table."""
+"""Methods that write captions.
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from evaluator.user_code import load_class
-
-if TYPE_CHECKING:
-    from submission_kit.captioners.base import Captioner
+A definition's `method` is a key of this table. A module's path is relative to this package, unless
+it begins with `submission_kit`.
+"""
 
 METHODS = {
     "best-bet": "mbr.best_bet:BestBet",
@@ -19,18 +15,8 @@ METHODS = {
     "r2gen": "neural.r2gen:R2GenCaptioner",
     "recurrent": "neural.recurrent:Recurrent",
     "tag-neighbours": "submission_kit.concepts.tag_neighbours:TagNeighbours",
-    "tagger": "submission_kit.concepts.tagger:Tagger",
     "visualgpt": "neural.visualgpt:VisualGPTCaptioner",
     "vote": "ensembles.vote:Vote",
     "when-unsure": "ensembles.when_unsure:WhenUnsure",
     "word-list": "mbr.word_list:WordList",
 }
-
-
-def captioner_type(method: str) -> "type[Captioner]":
-    if method not in METHODS:
-        return load_class(method, object)
-    module, name = METHODS[method].split(":")
-    return getattr(
-        import_module(module if "submission_kit" in module else f"{__name__}.{module}"), name
-    )

@@ -10,6 +10,7 @@ import msgspec
 
 from evaluator.files import atomic_path
 from evaluator.metrics.base import Metric
+from evaluator.metrics.registry import find_metric
 from evaluator.scoring import score
 from evaluator.user_code import code_digest
 from submission_kit.datasets.dataset import Study, Views
@@ -42,6 +43,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
     def parents(self) -> tuple[str, ...]:
         """The runs that this one is built from."""
+        return ()
+
+    def concept_parents(self) -> tuple[str, ...]:
+        """Those of a caption method's `parents` that detect concepts."""
         return ()
 
     def features(self) -> tuple[FeatureSpec, ...]:
@@ -128,7 +133,7 @@ class Context:
     weights: Mapping[Source, Weights]
     seed: int = 0
     precision: str = "float32"
-    selection: Metric = None  # type: ignore[assignment]
+    selection: Metric = field(default_factory=lambda: find_metric("imageclef"))
     edition: int | None = None
     ids: Mapping[Path, str] = field(default_factory=dict)
     limits: Limits = Limits()
@@ -266,7 +271,7 @@ def selection_score(
 ) -> float:
     """The main score of captions against the studies' own."""
     texts = [prediction.text for prediction in predictions]
-    return metric.measure(texts, captions_of(studies))[metric.main].value
+    return metric.measure_main(texts, captions_of(studies)).value
 
 
 def by_row(texts: Iterable[str]) -> dict[str, str]:  # Going: call `Metric.measure`.

@@ -1,9 +1,8 @@
-"""One training caption, or the commonest concepts, for all: the score that needs no image."""
+"""One training caption for all images: the score that needs no image."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from evaluator.metrics.pairwise import constant_scores
+from evaluator.errors import InputError
 from submission_kit.captioners.base import (
     Captioner,
     Count,
@@ -14,10 +13,14 @@ from submission_kit.captioners.base import (
 )
 from submission_kit.datasets.dataset import Views
 
-MOST_CONCEPTS = 30
-
 
 class ConstantSettings(Settings, frozen=True):
+    """The caption that scores best against the other training captions.
+
+    Attributes:
+        sample: How many training captions are tried, and scored against.
+    """
+
     sample: Count = 3000
 
 
@@ -28,17 +31,11 @@ class Constant(Captioner[ConstantSettings]):
     def fit(self, data: Labelled) -> None:
         # The training studies come in a seeded order, so their start is a seeded sample.
         references = captions_of(data.train[: self.settings.sample])
-        concepts = self.context.metric == "concepts"
-        candidates = _commonest(references) if concepts else list(dict.fromkeys(references))
-        scores = constant_scores(candidates, references, self.context.metric, self.context.text)
+        candidates = [text for text in dict.fromkeys(references) if text.strip()]
+        if not candidates:
+            raise InputError("Every training caption is empty. Check the file of captions.")
+        scores = self.context.selection.constant_scores(candidates, references)
         self.save("caption", candidates[int(scores.argmax())])
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         return [Prediction(self.load("caption", str))] * len(studies)
-
-
-def _commonest(references: Sequence[str]) -> list[str]:
-    """The commonest concept, the two commonest, and so on."""
-    counts = Counter(name for listed in references for name in listed.split(";") if name)
-    names = sorted(counts, key=lambda name: (-counts[name], name))[:MOST_CONCEPTS]
-    return [";".join(names[: last + 1]) for last in range(len(names))]

@@ -8,11 +8,13 @@ from evaluator.cli.compare import compare
 from evaluator.cli.score import score
 from evaluator.cli.validate import validate
 from submission_kit.cli.cache import cache
+from submission_kit.cli.caption import caption
 from submission_kit.cli.data import check, export
 from submission_kit.cli.definitions import runs, show
 from submission_kit.cli.package import package
 from submission_kit.cli.report import report
-from submission_kit.cli.running import caption, result, run, submission
+from submission_kit.cli.run import result, run, submission
+from submission_kit.cli.sweep import sweep
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,7 +29,7 @@ def main() -> None:
 
 
 for command in (
-    *(runs, show, run, result, submission, caption),
+    *(runs, show, run, sweep, result, submission, caption),
     *(score, compare, package, validate),
     *(check, export, report, cache),
 ):

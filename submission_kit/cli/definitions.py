@@ -1,8 +1,11 @@
 """Commands that list and explain runs."""
 
 import json
+import textwrap
 
 import click
+
+from evaluator.cli.common import echo_notes
 
 set_option = click.option(
     "--set",
@@ -25,7 +28,7 @@ def runs(as_json: bool, markdown: bool) -> None:
     """
     import msgspec
 
-    from submission_kit.definitions.catalogue import read_definition, shipped
+    from submission_kit.definitions.catalogue import grouped, read_definition, shipped
 
     if markdown:
         from submission_kit.report.runs_page import runs_page
@@ -41,15 +44,18 @@ def runs(as_json: bool, markdown: bool) -> None:
         click.echo(json.dumps(msgspec.to_builtins(rows), indent=2))
         return
     width = max(map(len, definitions))
-    for name, run in definitions.items():
-        click.echo(f"{name:<{width}}  {run.description}")
+    blocks = (
+        "\n".join([title, *(f"  {n:<{width}}  {definitions[n].description}" for n in names)])
+        for title, names in grouped().items()
+    )
+    click.echo("\n\n".join(blocks))
 
 
 @click.command()
 @click.argument("name", metavar="RUN")
 @set_option
 def show(name: str, assignments: tuple[str, ...]) -> None:
-    """Print a run's settings, its published scores, and where it departs from its paper.
+    """Explain a run's settings, and print its published scores and where it departs from its paper.
 
     \b
     Example:
@@ -57,21 +63,31 @@ def show(name: str, assignments: tuple[str, ...]) -> None:
     """
     import msgspec
 
-    from submission_kit.definitions.graph import parse_overrides, resolve_graph
+    from submission_kit.definitions.explaining import explanations
+    from submission_kit.definitions.graph import resolve_graph
+    from submission_kit.definitions.overrides import parse_overrides
     from submission_kit.report.summary import describe_published
 
     graph = resolve_graph(name, parse_overrides(assignments))
     root = graph.root
     click.echo(f"{root.name}: {root.definition.description}")
-    click.echo(f"Split: {root.definition.split or 'given for IU X-Ray, otherwise image'}")
+    click.echo(f"Task: {root.task}")
+    click.echo(f"Split: {root.definition.split or 'given for IU X-Ray, otherwise official'}")
     if graph.changes:
         click.echo(f"A variant: {'; '.join(graph.changes)}")
     for row in root.definition.published:
         click.echo(f"Published: {describe_published(row)}")
+    said: set[tuple[str, str]] = set()
     for node in (root, *list(graph.nodes.values())[:-1]):
         click.echo(f"\n[{node.name}]  method: {node.method}")
+        explained = explanations(type(node.settings))
         for key, value in msgspec.to_builtins(node.settings).items():
             click.echo(f"{key} = {json.dumps(value)}")
+            # Members of one kind would repeat one another.
+            if key in explained and (key, explained[key]) not in said:
+                said.add((key, explained[key]))
+                click.echo(textwrap.indent(textwrap.fill(explained[key], 92), "    # "))
+    echo_notes(graph.notes)
     if graph.departures:
         click.echo("\nThe kit's choices, not the paper's:")
         click.echo("\n".join(f"- {line}" for line in graph.departures))

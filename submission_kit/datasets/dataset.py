@@ -10,7 +10,6 @@ from typing import Literal
 
 from evaluator.errors import first_few
 
-SplitMode = Literal["image", "case", "given", "overfit"]
 ImageKind = Literal["real", "synthetic", "both"]
 
 Views = tuple[Path, ...]
@@ -67,11 +66,6 @@ class Dataset:
     concept_names: Mapping[str, str] = field(default_factory=dict)
     needs_edition: bool = False
     holds_reports: bool = False
-
-    @property
-    def usual_split(self) -> SplitMode:
-        """For a run that names none. Report generation is compared on the publisher's sets."""
-        return "given" if self.metric == "coco" else "image"
 
     @property
     def studies(self) -> tuple[Study, ...]:

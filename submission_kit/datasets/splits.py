@@ -3,12 +3,15 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from evaluator.errors import InputError
 from evaluator.text.preprocessing import umass_tokens
-from submission_kit.datasets.dataset import Dataset, SplitMode, Study
+from submission_kit.datasets.dataset import Dataset, Study
+
+SplitMode = Literal["official", "given", "image", "case", "overfit"]
 
 MINIMUM_GROUPS = 5
 MAX_DRAWN_DEV = 2000
@@ -29,14 +32,14 @@ class Partition:
         parts = {"dev": self.dev, "val": self.val, "test": self.test}
         return {name: studies for name, studies in parts.items() if studies}
 
-    def shrunk(self, size: int) -> "Partition":
-        return replace(
-            self,
-            train=self.train[: 4 * size],
-            dev=self.dev[:size],
-            val=self.val[:size],
-            test=self.test[:size],
-        )
+    def learnable(self, split: str) -> tuple[Study, ...]:
+        """The studies whose labels a run may use for its predictions on `split`."""
+        return self.train + self.dev + self.val if split == "test" else self.train
+
+
+def usual_split(dataset: Dataset) -> SplitMode:
+    """For a run that names none. Papers on reports tune on validation, and report test."""
+    return "given" if dataset.holds_reports else "official"
 
 
 def partition(
@@ -54,6 +57,11 @@ def partition(
     if mode == "overfit":
         longest = _longest(shuffled(dataset.train), dataset)
         return Partition("the longest captions, scored on themselves", longest, longest, (), ())
+
+    if mode == "official":
+        train, dev = with_dev_drawn(shuffled(dataset.train), dataset)
+        description = "the given sets; dev is drawn from train"
+        return Partition(description, train, dev, shuffled(dataset.val), dataset.test)
 
     if mode == "given":
         train, dev = shuffled(dataset.train), shuffled(dataset.val)
@@ -75,14 +83,51 @@ def partition(
     return Partition(f"60/20/20 by {unit}", train, dev, val, dataset.test)
 
 
+def with_dev_drawn(
+    studies: Sequence[Study], dataset: Dataset
+) -> tuple[tuple[Study, ...], tuple[Study, ...]]:
+    """Training studies, and a tenth of them for dev. A case stays whole if there are enough."""
+    _require_groups(dataset, len(studies), "studies")
+    groups = case_groups(studies)
+    if len(set(groups)) < MINIMUM_GROUPS:
+        groups = list(range(len(studies)))
+    share = min(0.1, MAX_DRAWN_DEV / len(studies))
+    train, dev = _deal(studies, groups, (1 - share, share))
+    return train, dev
+
+
+def folds(studies: Sequence[Study], count: int, dataset: Dataset) -> list[tuple[Study, ...]]:
+    """`count` parts of like size, with each case in one of them."""
+    groups = case_groups(studies)
+    _require_groups(dataset, len(set(groups)), "cases", least=max(count, MINIMUM_GROUPS))
+    return _deal(studies, groups, [1 / count] * count)
+
+
+def shared_with(
+    studies: Sequence[Study], others: Sequence[Study], digests: Mapping[Path, str]
+) -> list[str]:
+    """The ids of the studies whose case, or one of whose very images, is among `others`."""
+    cases = {study.case for study in others} - {None}
+    images = {digests.get(image) for study in others for image in study.images} - {None}
+    return [
+        study.id
+        for study in studies
+        if study.case in cases or any(digests.get(image) in images for image in study.images)
+    ]
+
+
 def case_groups(studies: Sequence[Study]) -> list[int]:
     """Number the cases in order of appearance. Without a case, equal captions form one."""
     numbers: dict[tuple[str, str], int] = {}
-    keys = (
-        ("case", study.case) if study.case else ("caption", (study.caption or "").casefold())
-        for study in studies
-    )
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+    def key(study: Study) -> tuple[str, str]:
+        if study.case:
+            return "case", study.case
+        return (
+            ("study", study.id) if study.caption is None else ("caption", study.caption.casefold())
+        )
+
+    return [numbers.setdefault(key(study), len(numbers)) for study in studies]
 
 
 def _longest(studies: Sequence[Study], dataset: Dataset) -> tuple[Study, ...]:
@@ -108,9 +153,9 @@ def _deal(
     ]
 
 
-def _require_groups(dataset: Dataset, count: int, unit: str) -> None:
-    if count < MINIMUM_GROUPS:
+def _require_groups(dataset: Dataset, count: int, unit: str, least: int = MINIMUM_GROUPS) -> None:
+    if count < least:
         raise InputError(
             f"{dataset.root}: {count} labelled {unit} are too few to split. "
-            f"At least {MINIMUM_GROUPS} are needed."
+            f"At least {least} are needed."
         )

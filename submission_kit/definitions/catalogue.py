@@ -1,28 +1,43 @@
 """Finding and reading definition files. Listing them imports no method."""
 
 import difflib
-import re
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from evaluator.errors import InputError
+from evaluator.formats.ids import numeric_order
 from evaluator.results.record import Published
-from submission_kit.datasets.dataset import SplitMode
+from submission_kit.datasets.splits import SplitMode
+
+# The folders of `runs/`, in the order in which they are listed.
+GROUPS = {
+    "recommended": "Recommended for an entry",
+    "kit": "The kit's other runs",
+    "imageclef-2021": "ImageCLEF 2021",
+    "iu-xray": "IU X-Ray",
+    "imageclef-2018": "ImageCLEF 2018",
+}
 
 
 class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Attributes:
-    extends: a run to take the method, split, settings and departures from.
-    departures: what is the kit's choice and not the paper's.
+    """A run, as its TOML file declares it.
+
+    Attributes:
+        method: One of the kit's, or a user's own as `mine.py:Class` or `package.module:Class`.
+        extends: A run to take the method, task, split, settings and departures from.
+        task: By default the method's, or for an ensemble its members'.
+        departures: What is the kit's choice and not the paper's.
     """
 
     description: str = ""
     method: str | None = None
     extends: str | None = None
+    task: Literal["captions", "concepts"] | None = None
     split: SplitMode | None = None
     settings: dict[str, Any] = {}
     departures: tuple[str, ...] = ()
@@ -31,13 +46,21 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def shipped() -> dict[str, Path]:
-    """The kit's runs by name: campaign by campaign, and cp2 before cp10."""
+    """The kit's runs by name: group by group, and cp2 before cp10."""
 
-    def order(path: Path) -> tuple[str, str]:
-        return path.parent.name, re.sub(r"\d+", lambda number: number[0].zfill(4), path.stem)
+    def order(path: Path) -> tuple[int, object]:
+        return [*GROUPS, path.parent.name].index(path.parent.name), numeric_order(path.stem)
 
     paths = Path(str(files("submission_kit.runs"))).glob("*/*.toml")
     return {path.stem: path for path in sorted(paths, key=order)}
+
+
+def grouped() -> dict[str, list[str]]:
+    """The names of the kit's runs under each group's title."""
+    groups = defaultdict(list)
+    for name, path in shipped().items():
+        groups[GROUPS.get(path.parent.name, path.parent.name)].append(name)
+    return groups
 
 
 def locate(run: str, beside: Path = Path()) -> Path:

@@ -1,37 +1,57 @@
 """A run with everything that it is built from, its settings checked and `--set` applied."""
 
-import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
 from evaluator.errors import InputError
-from submission_kit.captioners import METHODS, captioner_type
-from submission_kit.captioners.base import Settings
-from submission_kit.definitions.catalogue import (
-    Definition,
-    locate,
-    read_definition,
-    shipped,
-    suggestion,
-)
-
-# These settings hold a path unless they hold one of the keywords.
-PATH_SETTINGS = ("weights", "checkpoint")
-PATH_KEYWORDS = ("", "declared", "keras")
+from evaluator.user_code import source_file
+from submission_kit.captioners.base import Captioner, Settings
+from submission_kit.definitions.catalogue import Definition, locate, read_definition, shipped
+from submission_kit.definitions.methods import checked_settings, method_type, tasks_of
+from submission_kit.definitions.paths import anchored, shortened
 
 
 @dataclass(frozen=True)
 class Node:
+    """One run of a graph.
+
+    Attributes:
+        parents: The graph's name for each run in `settings.parents()`, which may be a file's path.
+    """
+
     name: str
-    definition: Definition
     method: str
+    task: str
     settings: Settings
-    # How `settings.parents()` spell each parent, against its name in the graph.
     parents: dict[str, str]
+    definition: Definition = field(default_factory=Definition)
+
+    @classmethod
+    def restored(
+        cls, name: str, method: str, task: str, settings: Mapping[str, Any], *rest: Any
+    ) -> Self:
+        """A node from plain data, as a record holds it."""
+        checked = checked_settings(name, method_type(method, task).settings_type, settings)
+        return cls(name, method, task, checked, *rest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's node has to load a user's file before it knows the class of these settings.
+        plain = (self.name, self.method, self.task, msgspec.to_builtins(self.settings))
+        return self.restored, (*plain, self.parents, self.definition)
+
+    @property
+    def kind(self) -> type[Captioner]:
+        return method_type(self.method, self.task)
+
+    @property
+    def method_name(self) -> str:
+        """`method` without the folder of a user's file."""
+        file = source_file(self.method)
+        return f"{file.name}:{self.kind.__name__}" if file else self.method
 
 
 @dataclass(frozen=True)
@@ -39,15 +59,21 @@ class Graph:
     """`nodes` has parents before their children. `changes` says what makes this a variant."""
 
     nodes: dict[str, Node]
-    changes: tuple[str, ...]
+    changes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def root(self) -> Node:
         return next(reversed(self.nodes.values()))
 
+    def setting(self, key: str) -> Any:
+        """The value of one of the run's settings, or of `PARENT.setting`, as plain data."""
+        owner, _, name = key.rpartition(".")
+        return msgspec.to_builtins((self.nodes[owner] if owner else self.root).settings)[name]
+
     @property
     def readable(self) -> bool:
-        return all(captioner_type(node.method).readable for node in self.nodes.values())
+        return all(node.kind.readable for node in self.nodes.values())
 
     @property
     def departures(self) -> list[str]:
@@ -55,108 +81,107 @@ class Graph:
         return list(dict.fromkeys(line for node in nodes for line in node.definition.departures))
 
 
-def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE`, where the value is TOML. A bare word or path needs no quotes."""
-    overrides = {}
-    for assignment in assignments:
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not (key and equals):
-            raise InputError(f"--set {assignment}: write KEY=VALUE, such as epochs=3.")
-        try:
-            overrides[key] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError as error:
-            if value.startswith(("[", "{", '"', "'")):
-                raise InputError(
-                    f"--set {assignment}: the value is not TOML. "
-                    """Quote a list like this: --set 'members=["cp4","cp5"]'"""
-                ) from error
-            overrides[key] = value
-    return overrides
+class _Given(NamedTuple):
+    """A setting as it was written, and the folder that a path in it is relative to."""
+
+    value: Any
+    folder: Path
 
 
-def resolve_graph(run: str, overrides: Mapping[str, Any] | None = None) -> Graph:
+def resolve_graph(run: str | Path, overrides: Mapping[str, Any] | None = None) -> Graph:
     """A key of `overrides` is a setting of `run`, or `PARENT.setting`."""
-    root = locate(run)
-    wanted: dict[str, dict[str, Any]] = {}
+    root = locate(str(run))
+    resolver = _Resolver()
     for key, value in (overrides or {}).items():
         owner, _, setting = key.rpartition(".")
-        wanted.setdefault(owner or root.stem, {})[setting] = value
-    nodes: dict[str, Node] = {}
-    paths: dict[str, Path] = {}
-    changes: list[str] = []
+        resolver.overrides.setdefault(owner or root.stem, {})[setting] = _Given(value, Path())
+    resolver.visit(root, ())
+    if resolver.overrides:
+        raise InputError(
+            f"A setting is for {', '.join(resolver.overrides)}, but this run is built from: "
+            f"{', '.join(resolver.nodes)}."
+        )
+    return Graph(resolver.nodes, tuple(resolver.changes), tuple(resolver.notes))
 
-    def visit(path: Path, descendants: tuple[Path, ...]) -> str:
-        _refuse_cycle(path, descendants)
+
+class _Resolver:
+    """Walks from a run to its parents, and uses up each one's overrides."""
+
+    def __init__(self) -> None:
+        self.overrides: dict[str, dict[str, _Given]] = {}
+        self.nodes: dict[str, Node] = {}
+        self.files: dict[str, Path] = {}
+        self.changes: list[str] = []
+        self.notes: list[str] = []
+
+    def visit(self, path: Path, children: tuple[Path, ...]) -> Node:
+        _refuse_cycle(path, children)
         name = path.stem
-        if paths.setdefault(name, path) != path:
-            raise InputError(f"{path} and {paths[name]} are both called {name}. Rename one.")
-        if name in nodes:
-            return name
-        definition, own = _inherited(path, ()), wanted.pop(name, {})
-        if not definition.method or (
-            definition.method not in METHODS and ":" not in definition.method
-        ):
-            raise InputError(f"{path}: `method` must be one of: {', '.join(METHODS)}.")
-        given = definition.settings | _with_absolute_paths(own, Path())
-        settings = checked_settings(name, definition.method, given)
-        defaults = msgspec.structs.fields(settings)
-        declared = {field.name: field.default for field in defaults} | definition.settings
-        prefix = f"{name}." if descendants else ""
-        changes.extend(
-            f"{prefix}{key}={_brief(key, value)}"
-            for key, value in sorted(own.items())
-            if msgspec.json.encode(declared[key]) != msgspec.json.encode(value)
-        )
-        if shipped().get(name, path) != path:
-            changes.append(f"own {path.name}")
-        parents = {
-            parent: visit(
-                locate(parent, Path() if parent in str(own) else path.parent), (*descendants, path)
-            )
-            for parent in settings.parents()
-        }
-        nodes[name] = Node(name, definition, definition.method, settings, parents)
-        return name
+        if self.files.setdefault(name, path) != path:
+            raise InputError(f"{path} and {self.files[name]} are both called {name}. Rename one.")
+        if name in self.nodes:
+            return self.nodes[name]
+        definition, declared = _inherited(path, ())
+        if definition.method is None:
+            raise InputError(f"{path}: give a `method`, or a run that it `extends`.")
+        own = self.overrides.pop(name, {})
+        for key in [key for key in declared if "." in key]:
+            owner, _, setting = key.rpartition(".")
+            self.overrides.setdefault(owner, {}).setdefault(setting, declared.pop(key))
+        given = declared | own
 
-    visit(root, ())
-    if wanted:
-        raise InputError(
-            f"--set names {', '.join(wanted)}, but this run is built from: {', '.join(nodes)}."
-        )
-    return Graph(nodes, tuple(changes))
+        def parent(spelling: str) -> Node:
+            folders = (at for value, at in given.values() if spelling in _listed(value))
+            return self.visit(locate(spelling, next(folders, path.parent)), (*children, path))
 
+        position, tasks = len(self.changes), tasks_of(definition.method)
+        task = definition.task or tasks[0]
+        members = _listed(given["members"].value) if "members" in given else []
+        if definition.task is None and len(tasks) > 1 and members:
+            task = parent(str(members[0])).task  # An ensemble answers its members' task.
+        kind = method_type(definition.method, task).settings_type
+        settings = checked_settings(name, kind, _values(given, kind))
+        settings.sources()  # Refuses an unknown encoder now, not when work has started.
 
-def checked_settings(name: str, method: str, given: Mapping[str, Any]) -> Settings:
-    kind = captioner_type(method).settings_type
-    known = list(kind.__struct_fields__)
-    for key in given:
-        if key not in known:
-            raise InputError(
-                f"{name} has no setting {key!r}.{suggestion(key, known)} "
-                f"Its settings are: {', '.join(known)}."
-            )
-    try:
-        settings = msgspec.convert(given, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{name}: {str(error).replace('$.', '')}. `submission-kit show` prints the settings."
-        ) from error
-    settings.sources()  # Refuses an unknown encoder now, not when work has started.
-    return settings
+        changes = _changes(settings, _values(declared, kind), own)
+        changes = [f"{name}.{change}" if children else change for change in changes]
+        changes += [f"own {path.name}"] if shipped().get(name, path) != path else []
+        self.changes[position:position] = changes
+        retired = [key for key in given if key in kind.retired]
+        self.notes += [
+            f"{name}'s setting {key} has no effect: {kind.retired[key]}" for key in retired
+        ]
+
+        parents = {spelling: parent(spelling) for spelling in settings.parents()}
+        for spelling, found in parents.items():
+            needed = "concepts" if spelling in settings.concept_parents() else task
+            if found.task != needed:
+                raise InputError(
+                    f"{name} needs {needed} from {found.name}, which gives {found.task}."
+                )
+        names = {spelling: found.name for spelling, found in parents.items()}
+        self.nodes[name] = Node(name, definition.method, task, settings, names, definition)
+        return self.nodes[name]
 
 
-def _inherited(path: Path, heirs: tuple[Path, ...]) -> Definition:
+def _inherited(path: Path, heirs: tuple[Path, ...]) -> tuple[Definition, dict[str, _Given]]:
+    """A definition with what it takes from the one that it extends, and its settings."""
     _refuse_cycle(path, heirs)
     own = read_definition(path)
-    base = _inherited(locate(own.extends, path.parent), (*heirs, path)) if own.extends else None
-    base = base or Definition()
-    return msgspec.structs.replace(
+    base, settings = Definition(), dict[str, _Given]()
+    if own.extends:
+        base, settings = _inherited(locate(own.extends, path.parent), (*heirs, path))
+    method = own.method
+    if method and (file := source_file(method)):
+        method = f"{path.parent / file}:{method.rpartition(':')[2]}"
+    merged = msgspec.structs.replace(
         own,
-        method=own.method or base.method,
+        method=method or base.method,
+        task=own.task or base.task,
         split=own.split or base.split,
-        settings=base.settings | _with_absolute_paths(own.settings, path.parent),
         departures=base.departures + own.departures,
     )
+    return merged, settings | {key: _Given(v, path.parent) for key, v in own.settings.items()}
 
 
 def _refuse_cycle(path: Path, trail: tuple[Path, ...]) -> None:
@@ -165,17 +190,25 @@ def _refuse_cycle(path: Path, trail: tuple[Path, ...]) -> None:
         raise InputError(f"{trail[-1]}: a run cannot be built from itself ({cycle}).")
 
 
-def _with_absolute_paths(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    """A finished run must find its files from any folder."""
+def _values(given: Mapping[str, _Given], kind: type[Settings]) -> dict[str, Any]:
     return {
-        key: str((base / Path(value).expanduser()).absolute())
-        if key in PATH_SETTINGS and isinstance(value, str) and value not in PATH_KEYWORDS
-        else value
-        for key, value in settings.items()
+        key: anchored(value, folder) if key in kind.paths else value
+        for key, (value, folder) in given.items()
     }
 
 
-def _brief(key: str, value: object) -> str:
-    if isinstance(value, list | tuple):
-        return "+".join(map(str, value))
-    return Path(str(value)).name if key in PATH_SETTINGS else str(value)
+def _changes(settings: Settings, declared: Mapping[str, Any], own: Mapping[str, Any]) -> list[str]:
+    """`key=value` for each override that differs from the definition."""
+    values = msgspec.to_builtins(settings)
+    before = {about.name: about.default for about in msgspec.structs.fields(settings)} | {
+        **declared
+    }
+    return [
+        f"{key}={'+'.join(map(str, _listed(shortened(values[key]))))}"
+        for key in sorted(own.keys() & values.keys())
+        if _listed(values[key]) != _listed(before[key])
+    ]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -4,69 +4,89 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.errors import InputError
-from evaluator.results.record import Record, read_result
-from submission_kit.captioners.base import Context, Limits, Prediction
+from evaluator.files import StrPath
+from evaluator.formats.ids import bare_id
+from evaluator.results.record import Result, StepRecord, read_result
+from evaluator.user_code import is_user_code, source_file
+from submission_kit.captioners.base import Context, Prediction
+from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.definitions.catalogue import Definition
-from submission_kit.definitions.graph import Node, checked_settings
-from submission_kit.pipeline.fitting import build_captioners
-from submission_kit.store.weights import Source, Weights, resolve
+from submission_kit.definitions.graph import Node
+from submission_kit.pipeline.fitting import System, selection_metric
+from submission_kit.pipeline.pictures import Picture, as_files
+from submission_kit.pipeline.pretrained import as_recorded
 from submission_kit.vision.feature_bank import FeatureBank
 
-StrPath = str | Path
 
-
-def caption(folder: StrPath, studies: Sequence[StrPath | Sequence[StrPath]]) -> list[Prediction]:
+def caption(
+    folder: StrPath,
+    studies: Picture | Sequence[Picture | Sequence[Picture]],
+    *,
+    prefix: str | None = None,
+    trust_code: bool = False,
+) -> list[Prediction]:
     """Caption each study as the run in `folder` captioned its test set.
 
-    A study is the path of an image, or a sequence of paths for several views.
+    Args:
+        folder: A finished run's folder.
+        studies: Each is an image's path or a PIL image, or a sequence of them for several views.
+        prefix: The beginning of a caption, for the run to continue.
+        trust_code: Allow a run with a user's own method, whose code then runs.
     """
-    record = read_result(folder).record
-    views = [
-        (Path(study),) if isinstance(study, StrPath) else tuple(map(Path, study))
-        for study in studies
-    ]
-    images = [image for study in views for image in study]
-    inventory = take_inventory(images)
-    inventory.require_all()
-    if not images:
-        return []
+    result = read_result(Path(folder))
+    nodes = stored_nodes(result, trust_code)
+    result.require_whole(thorough=True)
+    with as_files(studies) as views:
+        if not views:
+            return []
+        system = _restored(result, nodes, views)
+        system.embed(views)
+        if prefix is None:
+            return system.predict(views, final=True)
+        if (continued := system.root.complete(views, prefix)) is None:
+            raise InputError(
+                f"{result.record.label} cannot continue a text. Use a run that generates "
+                "captions, such as `captions`."
+            )
+        return continued
 
-    nodes = {
-        name: Node(
-            name,
-            Definition(),
-            step.method,
-            checked_settings(name, step.method, step.settings),
-            step.parents,
-        )
-        for name, step in record.definition.items()
+
+def stored_nodes(result: Result, trust_code: bool) -> dict[str, Node]:
+    def method(name: str, step: StepRecord) -> str:
+        if is_user_code(step.method) and not trust_code:
+            raise InputError(
+                f"{result.folder} has a method of its own, {step.method}, and opening it runs that "
+                "code. If you trust where the folder came from, pass --trust-code."
+            )
+        if source_file(step.method):
+            return f"{result.files.code(name)}:{step.method.rpartition(':')[2]}"
+        return step.method
+
+    return {
+        name: Node.restored(name, method(name, step), step.task, step.settings, step.parents)
+        for name, step in result.record.definition.items()
     }
-    specs = [spec for node in nodes.values() for spec in node.settings.features()]
-    weights = (
-        {} if record.trial else {spec.source: _as_before(spec.source, record) for spec in specs}
-    )
-    bank = FeatureBank(inventory.digests, None if record.trial else weights, record.precision)
-    bank.prepare(specs, images)
+
+
+def _restored(result: Result, nodes: dict[str, Node], studies: Sequence[Views]) -> System:
+    record = result.record
+    inventory = take_inventory(image for views in studies for image in views)
+    inventory.require_all()
+    sources = [source for node in nodes.values() for source in node.settings.sources_to_predict()]
+    weights = {} if record.trial else {source: as_recorded(source, record) for source in sources}
+    if is_user_code(record.metric):
+        raise InputError(
+            f"{result.files.record} is damaged: no run is selected by {record.metric}."
+        )
     context = Context(
-        bank=bank,
+        bank=FeatureBank(inventory.digests, weights, record.precision),
         weights=weights,
         seed=record.seed,
         precision=record.precision,
-        trial=record.trial,
+        selection=selection_metric(record.metric, record.text, record.dataset.edition),
+        edition=record.dataset.edition,
+        ids={image: bare_id(views[0].name) for views in studies for image in views},
         metric=record.metric,
         text=record.text,
-        limits=Limits(1, 2, True) if record.trial else Limits(),
     )
-    captioners = build_captioners(nodes, context, Path(folder) / "model")
-    return captioners[record.run].predict(views, final=True)
-
-
-def _as_before(source: Source, record: Record) -> Weights:
-    weights = resolve(source)
-    if weights.digest not in record.weights.values():
-        raise InputError(
-            f"{weights.path} has changed since {record.label} was run. "
-            "Put the old file back, or run it again."
-        )
-    return weights
+    return System(nodes, context, result.files, record.trial)

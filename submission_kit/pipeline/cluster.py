@@ -82,6 +82,10 @@ class Cluster:
                 raise getattr(error, "cause", error)
         return [future.result() for future in futures]
 
+    def slots(self) -> int:
+        """How many calls `map` carries out at once."""
+        return int(self.ray.cluster_resources()["GPU"]) if self.has_gpus else len(self._nodes())
+
     def _nodes(self) -> list[dict[str, Any]]:
         return [node for node in self.ray.nodes() if node["Alive"]]
 

@@ -1,82 +1,80 @@
-"""Run folders. A finished result is replaced by a different one only on demand."""
+"""Choosing a run's folder, and finding out whether it holds the result already."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from evaluator.editions import EDITIONS
 from evaluator.errors import InputError
-from evaluator.results.record import RECORD_FILE, Result, read_result
+from evaluator.results.folder import RunFiles
+from evaluator.results.record import Record, Result, read_result
+from submission_kit.datasets.dataset import Dataset
+from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.planning import Plan
-from submission_kit.progress import note
+from submission_kit.store import keys
 
 RESULTS_FOLDER = Path("out")
-LOCK_FILE = ".lock"
-OWN_NAMES = (
-    *(RECORD_FILE, "dev.tsv", "val.tsv", "test.tsv"),
-    *sorted({edition.file_name for edition in EDITIONS.values()}),
-    *("references", "controls", "details", "model"),
-)
 
 
 def stored_result(folder: Path) -> Result | None:
-    return read_result(folder) if (folder / RECORD_FILE).exists() else None
+    files = RunFiles(folder)
+    if not (files.record.exists() or RunFiles(files.incoming).record.exists()):
+        return None
+    try:
+        return read_result(folder)
+    except InputError as error:
+        raise InputError(f"{error} It is left as it is: choose another --out.") from error
 
 
-def is_complete(result: Result) -> bool:
-    """Whether the predictions and the submission that the record speaks of are still there."""
-    names = [*(f"{split}.tsv" for split in result.record.outputs), result.record.upload or "model"]
-    return all((result.folder / name).exists() for name in names)
+def results_folder(dataset: Dataset) -> Path:
+    """Where the results on a data set go. Its name, which a file may give, is never a path."""
+    return RESULTS_FOLDER / (re.sub(r"[/\\:\0]+", "-", dataset.name).strip(".-") or "data")
 
 
 def default_folder(plan: Plan, force: bool = False) -> Path:
-    """The folder of the run's name, or one beside it if other data or weights have taken that."""
-    plain = RESULTS_FOLDER / plan.dataset.name / plan.folder_name
+    """The folder of the run's name, or one beside it if another result has taken that.
+
+    `force` takes the place of a result only if that was the same request, as before an edit.
+    """
+    plain = results_folder(plan.dataset) / plan.folder_name
     beside = plain.with_name(f"{plain.name}-{plan.key[:8]}")
     if beside.exists():
         return beside
-    stored = None if force else stored_result(plain)
-    return beside if stored and stored.record.key != plan.key else plain
+    stored = stored_result(plain)
+    if stored is None or answers(stored.record, plan):
+        return plain
+    return plain if force and _request(stored.record, plan) == plan.request else beside
 
 
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep other processes out of `folder`, and the kit out of a folder that is not its own."""
-    if not (folder / LOCK_FILE).exists() and not (folder / RECORD_FILE).exists():
-        foreign = [name for name in OWN_NAMES if (folder / name).exists()]
-        if foreign and not any(folder.glob("unfinished-*")):
-            raise InputError(
-                f"{folder} is not a run folder, and its {foreign[0]} would be overwritten. "
-                "Choose another --out."
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK_FILE)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        note(f"Waiting for another run in {folder}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def finished_result(plan: Plan, out: Path | None) -> Result:
+    """The stored result of what `plan` asks for, also if its method has changed since."""
+    folder = out or default_folder(plan, force=True)
+    stored = stored_result(folder)
+    if stored is None or _request(stored.record, plan) != plan.request:
+        raise InputError(
+            f"{plan.label} has no result on {plan.dataset.name} in {folder}. "
+            "Run it first, with the same options, or name its folder."
+        )
+    return stored
 
 
-def draft_folder(folder: Path, plan: Plan, worker: int = 0) -> Path:
-    """Where work and checkpoints go, so that a kill harms no result and a rerun finds them."""
-    return folder / f"unfinished-{plan.key[:12]}{f'-worker-{worker}' if worker else ''}"
+def answers(record: Record, plan: Plan) -> bool:
+    """Whether `record` is the result that `plan` would give."""
+    versions = [step.version for step in record.definition.values()]
+    return keys.run_key(_request(record, plan), versions) == plan.key
 
 
-def publish(draft: Path, folder: Path) -> None:
-    """Move a finished draft into place. The record goes last: it is what marks a result."""
-    for name in OWN_NAMES:
-        if (folder / name).is_dir():
-            shutil.rmtree(folder / name)
-        else:
-            (folder / name).unlink(missing_ok=True)
-    for path in sorted(draft.iterdir(), key=lambda path: path.name == RECORD_FILE):
-        path.replace(folder / path.name)
-    draft.rmdir()
+def _request(record: Record, plan: Plan) -> str:
+    """Format 1 stored no request, so it is worked out from what its record says."""
+    if record.request:
+        return record.request
+    options, dataset = plan.options, record.dataset
+    alike = (
+        (dataset.fingerprint, dataset.edition) == (plan.fingerprint, plan.dataset.edition)
+        and (record.seed, record.split_seed) == (options.seed, options.dealing_seed)
+        and (record.precision, record.trial) == (options.precision, options.trial)
+        and set(record.weights.values()) == {file.digest for file in plan.weights.values()}
+        and [step.method for step in record.definition.values()]
+        == [node.method for node in plan.graph.nodes.values()]
+        and dataset.split == plan.partition.description
+    )
+    steps = record.definition.items() if alike else ()
+    return plan.request_of(Node.restored(n, s.method, s.task, s.settings, {}) for n, s in steps)

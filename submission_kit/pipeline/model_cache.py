@@ -29,7 +29,7 @@ class ModelCache:
             remove_leftovers(captioner.folder)
         else:
             fit_uncached(captioner, data)
-            ensure_entry(entry, partial(copy_contents, captioner.folder))
+            ensure_entry(entry, partial(copy_contents, captioner.folder), replace=stale)
             self._fresh.add(entry)
 
 

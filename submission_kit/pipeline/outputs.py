@@ -1,62 +1,88 @@
-"""The files of a run folder, other than its record."""
+"""The files of a run folder that `compare` and `report` read, so that they need no data set."""
 
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from evaluator.editions import EDITIONS
-from evaluator.errors import InputError
+from evaluator.errors import first_few
+from evaluator.files import atomic_path
 from evaluator.formats.caption_files import write_captions
+from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result
+from evaluator.user_code import source_file
 from submission_kit.captioners.base import Prediction
-from submission_kit.packager import Packaged, package
-from submission_kit.pipeline.assessment import Texts, references_of
+from submission_kit.datasets.opening import DEMOS, open_dataset
 from submission_kit.pipeline.planning import Plan
-
-DEFAULT_SUBMISSION = "submission.tsv"
+from submission_kit.store.cache import cache_root
 
 
 def write_predictions(
-    folder: Path,
-    plan: Plan,
-    predictions: Mapping[str, Sequence[Prediction]],
-    predicted: Mapping[str, Texts],
-    constant: Mapping[str, Texts],
+    files: RunFiles, plan: Plan, predictions: Mapping[str, Sequence[Prediction]], constant: str
 ) -> None:
-    """Write all that `compare` and `report` need, so that they work without the data set."""
-    parts = plan.partition
+    for split, studies in plan.partition.held_out().items():
+        made = dict(zip((study.id for study in studies), predictions[split], strict=True))
+        write_captions(files.predictions(split), {name: one.text for name, one in made.items()})
+        write_captions(files.constant(split), dict.fromkeys(made, constant))
+        write_json(files.details(split), made)
+
+
+def write_references(files: RunFiles, plan: Plan) -> list[str]:
+    """Write what the run knows of its data set, and return a note for a set that is not scored."""
+    parts, task, notes = plan.partition, plan.task, []
     for split, studies in {"train": parts.train, **parts.held_out()}.items():
-        if references := references_of(studies):
-            write_captions(folder / "references" / f"{split}.tsv", references)
-    (folder / "details").mkdir(exist_ok=True)
-    for split, texts in predicted.items():
-        write_captions(folder / f"{split}.tsv", texts)
-        write_captions(folder / "controls" / "constant" / f"{split}.tsv", constant[split])
-        details = dict(zip(texts, predictions[split], strict=True))
-        (folder / "details" / f"{split}.json").write_bytes(msgspec.json.encode(details))
-    images = {study.id: list(map(str, study.images)) for study in plan.dataset.studies}
-    (folder / "details" / "images.json").write_bytes(msgspec.json.encode(images))
+        if references := task.references(studies):
+            write_captions(files.references(split), references)
+            if manual := task.manual_references(studies):
+                write_captions(files.manual_references(split), manual)
+        elif any(map(task.label, studies)):
+            lacking = [study.id for study in studies if task.label(study) is None]
+            notes.append(
+                f"{split} is not scored, as some of it has no label: {first_few(lacking)}."
+            )
+    root = f"{plan.dataset.root}{os.sep}"
+    images = {s.id: [str(i).removeprefix(root) for i in s.images] for s in plan.dataset.studies}
+    write_json(files.images, images)
+    if names := plan.dataset.concept_names:
+        write_json(files.concept_names, names)
+    return notes
 
 
-def write_submissions(folder: Path, plan: Plan) -> Packaged | None:
-    """Write TSV, and the edition's own file where it is known. Return the one to upload."""
-    if plan.options.trial or not plan.partition.test:
-        return None
-    packaged = _package(folder, plan.dataset.metric, None)
-    edition = plan.dataset.edition
-    return _package(folder, plan.dataset.metric, edition) if edition else packaged
+def write_code(files: RunFiles, plan: Plan) -> None:
+    """Keep each user's method as it was run."""
+    for name, node in plan.graph.nodes.items():
+        if file := source_file(node.method):
+            files.code(name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, files.code(name))
 
 
-def package_result(result: Result, edition: int | None = None) -> Packaged:
-    record = result.record
-    if record.upload is None:
-        cause = "it is a trial" if record.trial else f"{record.dataset.name} has no test set"
-        raise InputError(f"{record.label} has no submission: {cause}.")
-    return _package(result.folder, record.metric, edition or record.dataset.edition)
+def write_json(path: Path, value: object) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(msgspec.json.encode(value))
 
 
-def _package(folder: Path, metric: str, edition: int | None) -> Packaged:
-    name = EDITIONS[edition].file_name if edition else DEFAULT_SUBMISSION
-    task = "concepts" if metric == "concepts" else "captions"
-    return package(folder / "test.tsv", folder / "test.tsv", folder / name, edition, task)
+def data_location(plan: Plan, folder: Path) -> str:
+    """The data set's folder as a record names it: by no more of its path than is needed."""
+    dataset = plan.dataset
+    if dataset.name in DEMOS and dataset.root.is_relative_to(cache_root().resolve()):
+        return dataset.name
+    return Path(os.path.relpath(dataset.root, folder.resolve())).as_posix()
+
+
+def concept_names(result: Result) -> dict[str, str]:
+    path = result.files.concept_names
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, str]) if path.exists() else {}
+
+
+def images_of(result: Result, data: Path | None = None) -> dict[str, list[Path]]:
+    """Each id's image files. `data` is the data set's folder, if it or the run has moved."""
+    location = result.record.dataset.root
+    root = open_dataset(location).root if location in DEMOS else result.folder.resolve() / location
+    stored = msgspec.json.decode(result.files.images.read_bytes(), type=dict[str, list[str]])
+    # Format 1 stored absolute paths.
+    return {
+        name: [(data or root) / view.removeprefix(f"{location}{os.sep}") for view in views]
+        for name, views in stored.items()
+    }

@@ -1,20 +1,25 @@
 """Carrying out plans that have no stored result: here, as a training worker, or on a cluster."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from evaluator.errors import InputError
-from evaluator.results.record import RECORD_FILE, Result, read_result
+from evaluator.errors import InputError, first_few
+from evaluator.results.folder import RunFiles
+from evaluator.results.record import Result, read_result
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.opening import open_dataset
+from submission_kit.datasets.splits import SplitMode
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
-from submission_kit.pipeline.planning import Options, Plan, make_plan
-from submission_kit.pipeline.working import filled_bank, fitted, work
+from submission_kit.pipeline.fitting import System, selection_metric
+from submission_kit.pipeline.options import Options
+from submission_kit.pipeline.planning import Plan, make_plan
+from submission_kit.pipeline.publish import claimed, publish
+from submission_kit.pipeline.working import embed_all, fitted, work
+from submission_kit.progress import note
 
 
 def run(
@@ -22,83 +27,114 @@ def run(
     data: str | Path | Dataset = "demo",
     out: str | Path | None = None,
     *,
+    overrides: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    split: SplitMode | None = None,
+    split_seed: int | None = None,
+    precision: str = "float32",
+    skip_unreachable: bool = False,
+    trial: bool = False,
+    metrics: Sequence[str] = (),
+    models: Mapping[str, str] | None = None,
     force: bool = False,
     cluster: str | None = None,
-    **options: Any,
 ) -> Result:
     """Carry out a run, or return its stored result.
 
     Args:
         name: One of the kit's runs, or the path of a definition.
-        data: A data set's folder, `demo` or `demo-two-view`.
+        data: A data set or its folder, `demo` or `demo-two-view`.
         out: The run's folder. By default, `out/<data set>/<run>`.
-        force: Work it out again, and replace whatever result the folder holds.
+        overrides, seed, split, split_seed, precision, skip_unreachable, trial: See `Options`.
+        metrics: The metrics to report. By default, the edition's. They change no prediction.
+        models: For a metric that runs a model, a hub name or folder in the official one's place.
+        force: Work it out again, with no fitted model from the cache, and replace the result.
         cluster: The address of a Ray cluster to do the work on.
-        options: `overrides`, `seed`, `split`, `precision`, `skip_unreachable` and `trial`.
 
     >>> run("cp4", "demo", seed=1).record.scores["val"]["bleu"]  # doctest: +SKIP
     """
-    dataset = data if isinstance(data, Dataset) else open_dataset(data)
-    plan = make_plan(str(name), dataset, Options(**options))
-    (result,) = carry_out_all([(plan, Path(out) if out else None)], force, cluster)
+    options = Options(
+        overrides=overrides or {},
+        seed=seed,
+        split=split,
+        split_seed=split_seed,
+        precision=precision,
+        skip_unreachable=skip_unreachable,
+        trial=trial,
+    )
+    plan = make_plan(name, data if isinstance(data, Dataset) else open_dataset(data), options)
+    job = Job(plan, Path(out) if out else None, force=force)
+    (result,) = carry_out_all([job], cluster)
     return result
 
 
-def carry_out_all(
-    plans: Sequence[tuple[Plan, Path | None]], force: bool = False, address: str | None = None
-) -> Iterator[Result]:
+@dataclass(frozen=True)
+class Job:
+    """A plan, the folder that the user named for it, and how to report it."""
+
+    plan: Plan
+    out: Path | None = None
+    force: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.out or folders.default_folder(self.plan, self.force)
+
+    def needs_work(self) -> bool:
+        stored = folders.stored_result(self.folder)
+        if stored is None or self.force:
+            return True
+        if not folders.answers(stored.record, self.plan):
+            raise InputError(
+                f"{self.folder} holds a different result: {stored.record.label} on "
+                f"{stored.record.dataset.name}. Choose another --out, or replace it with --force."
+            )
+        if damaged := stored.damaged():
+            note(f"{self.folder} is damaged ({first_few(damaged)}), and is worked out again.")
+        return bool(damaged)
+
+
+def carry_out_all(jobs: Sequence[Job], cluster: str | None = None) -> Iterator[Result]:
     """Yield each run's result. Of several training workers, only the chief has one."""
     if worker_place()[0]:
-        for plan, out in plans:
-            _assist(plan, out or folders.default_folder(plan, force))
-    elif address:
-        yield from _on_cluster(plans, force, address)
+        for job in jobs:
+            _assist(job)
+    elif cluster:
+        yield from _on_cluster(jobs, cluster)
     else:
-        yield from (carry_out(plan, out, force) for plan, out in plans)
+        yield from map(carry_out, jobs)
 
 
-def carry_out(plan: Plan, out: Path | None = None, force: bool = False) -> Result:
-    folder = out or folders.default_folder(plan, force)
-    with folders.claimed(folder):
-        if from_chief(force or _is_unfinished(plan, folder)):
-            draft = folders.draft_folder(folder, plan)
-            record = work(plan, draft)
-            (draft / RECORD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
-            folders.publish(draft, folder)
+def carry_out(job: Job) -> Result:
+    folder, plan = job.folder, job.plan
+    metrics = [
+        selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)
+    ]  # A mistaken name costs no hours.
+    with claimed(folder):
+        if job.folder != folder:  # Another result took the folder while this run waited for it.
+            return carry_out(job)
+        files = RunFiles(folder)
+        if from_chief(job.needs_work()):
+            draft = RunFiles(files.draft(plan.key))
+            publish(draft, work(plan, draft, folder, metrics, job.force), files)
     return read_result(folder)
 
 
-def _is_unfinished(plan: Plan, folder: Path) -> bool:
-    stored = folders.stored_result(folder)
-    if stored and stored.record.key != plan.key:
-        raise InputError(
-            f"{folder} holds a different result: {stored.record.label} on "
-            f"{stored.record.dataset.name}. Choose another --out, or replace it with --force."
-        )
-    return stored is None or not folders.is_complete(stored)
-
-
-def _assist(plan: Plan, folder: Path) -> None:
+def _assist(job: Job) -> None:
     """Take part in the chief's trainings, from a folder of this worker's own."""
     if from_chief(False):  # whether the chief has the run still to do
-        draft = folders.draft_folder(folder, plan, worker=worker_place()[0])
-        fitted(plan, draft)
+        draft = RunFiles(job.folder).draft(job.plan.key, worker=worker_place()[0])
+        fitted(job.plan, RunFiles(draft), job.force)
         shutil.rmtree(draft)
 
 
-def _on_cluster(
-    plans: Sequence[tuple[Plan, Path | None]], force: bool, address: str
-) -> list[Result]:
+def _on_cluster(jobs: Sequence[Job], address: str) -> list[Result]:
     from submission_kit.pipeline.cluster import Cluster
 
     if worker_place()[1] > 1:
         raise InputError("Use either --cluster or TF_CONFIG's workers for a run, not both.")
     cluster = Cluster(address)
-    calls = [
-        (plan, (out or folders.default_folder(plan, force)).absolute(), force)
-        for plan, out in plans
-    ]
     # All nodes embed first, so that no two runs do the same images.
-    for plan in [plan for plan, folder, _ in calls if force or _is_unfinished(plan, folder)]:
-        filled_bank(plan, cluster)
-    return cluster.map(carry_out, calls)
+    for job in list(filter(Job.needs_work, jobs)):
+        embed_all(System.of(job.plan, RunFiles(job.folder), workers=cluster), job.plan)
+    return cluster.map(carry_out, [(replace(job, out=job.folder.absolute()),) for job in jobs])

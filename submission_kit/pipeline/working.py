@@ -1,91 +1,76 @@
-"""The work of a run, in a folder: embed, fit, predict, score, write."""
+"""The work of a run, in its draft folder: embed, fit, predict, write, score."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.formats.caption_files import one_line
-from evaluator.results.record import Record
-from submission_kit.captioners.base import Captioner, Context, Limits, Prediction, views_of
-from submission_kit.definitions.graph import resolve_graph
-from submission_kit.pipeline.assessment import Texts, assess
-from submission_kit.pipeline.fitting import build_captioners, fit_captioners, labelled
-from submission_kit.pipeline.model_cache import ModelCache, fit_uncached
-from submission_kit.pipeline.outputs import write_predictions, write_submissions
+from evaluator.comparison.controls import distinct_outputs
+from evaluator.metrics.base import Metric
+from evaluator.results.folder import RunFiles
+from evaluator.results.record import Outputs, Record, Result
+from submission_kit.datasets.dataset import Study, Views
+from submission_kit.datasets.splits import shared_with
+from submission_kit.pipeline import outputs
+from submission_kit.pipeline.assessing import assess
+from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.planning import Plan
 from submission_kit.pipeline.recording import record_of
-from submission_kit.vision.feature_bank import FeatureBank
-from submission_kit.vision.runtime.embedding import Workers
-
-CONTROL_RUN = "constant"
+from submission_kit.pipeline.submission import write_submissions
 
 
-def filled_bank(plan: Plan, workers: Workers | None = None) -> FeatureBank:
-    options, parts = plan.options, plan.partition
-    weights = None if options.trial else plan.weights
-    bank = FeatureBank(plan.digests, weights, options.precision, workers)
+def readable_views(plan: Plan, studies: Sequence[Study]) -> list[Views | None]:
+    return [None if study.id in plan.unreadable else study.images for study in studies]
+
+
+def embed_all(system: System, plan: Plan) -> None:
+    parts = plan.partition
     studies = (*parts.train, *parts.dev, *parts.val, *parts.test)
-    bank.prepare(
-        [spec for node in plan.graph.nodes.values() for spec in node.settings.features()],
-        [image for study in studies for image in study.images],
-    )
-    return bank
+    system.embed([views for views in readable_views(plan, studies) if views])
 
 
-def fitted(plan: Plan, folder: Path) -> tuple[Captioner, Captioner, dict[str, float]]:
-    """The run's captioner, its control, and the seconds that each step took."""
-    started, options, dataset = time.perf_counter(), plan.options, plan.dataset
-    context = Context(
-        bank=filled_bank(plan),
-        weights=plan.weights,
-        seed=options.seed,
-        precision=options.precision,
-        trial=options.trial,
-        metric=dataset.metric,
-        text=dataset.text,
-        edition=dataset.edition,
-        limits=Limits(1, 2, True) if options.trial else Limits(),
-        fit=fit_uncached if options.trial else ModelCache().fit,
-    )
+def fitted(plan: Plan, draft: RunFiles, refresh: bool) -> tuple[System, dict[str, float]]:
+    """The run's system, and the seconds that each step took."""
+    started, system = time.perf_counter(), System.of(plan, draft, refresh=refresh)
+    embed_all(system, plan)
     timings = {"embed": time.perf_counter() - started}
-    data = labelled(plan.partition, context)
-    captioners = build_captioners(plan.graph.nodes, context, folder / "model")
-    timings |= fit_captioners(captioners, data)
-    controls = build_captioners(resolve_graph(CONTROL_RUN).nodes, context, folder / "controls")
-    fit_captioners(controls, data)
-    return captioners[plan.graph.root.name], controls[CONTROL_RUN], timings
+    return system, timings | system.fit(plan.partition)
 
 
-def work(plan: Plan, folder: Path) -> Record:
+def work(
+    plan: Plan, draft: RunFiles, folder: Path, metrics: Sequence[Metric], refresh: bool
+) -> Record:
+    """Fill `draft`, which is to become `folder`, and return its record."""
     started, parts = time.perf_counter(), plan.partition
-    captioner, control, timings = fitted(plan, folder)
-    predictions, constant = (
-        {
-            split: source.predict(views_of(studies), final=split == "test")
-            for split, studies in parts.held_out().items()
-        }
-        for source in (captioner, control)
-    )
-    texts, constant_texts = _texts(plan, predictions), _texts(plan, constant)
-    write_predictions(folder, plan, predictions, texts, constant_texts)
-    packaged = write_submissions(folder, plan)
-
-    assessment = assess(plan, texts, constant_texts)
-    reported = assessment.reported_split
-    assessment.scores[reported] |= captioner.measure(parts.held_out()[reported])
-    if packaged and plan.dataset.metric != "coco":  # IU X-Ray has no server to speak of.
-        assessment.notes += packaged.notes
-    timings["total"] = time.perf_counter() - started
-    upload = packaged.path.name if packaged else None
-    return record_of(plan, assessment, predictions, upload, captioner.context.bank.engine, timings)
-
-
-def _texts(plan: Plan, predictions: Mapping[str, Sequence[Prediction]]) -> dict[str, Texts]:
-    """What is scored is what is written: each caption on one line."""
-    return {
-        split: {
-            study.id: one_line(prediction.text)
-            for study, prediction in zip(studies, predictions[split], strict=True)
-        }
-        for split, studies in plan.partition.held_out().items()
+    system, timings = fitted(plan, draft, refresh)
+    predictions = {
+        split: system.predict(readable_views(plan, studies), final=split == "test")
+        for split, studies in parts.held_out().items()
     }
+    shared = {
+        split: shared_with(studies, parts.learnable(split), plan.digests)
+        for split, studies in parts.held_out().items()
+    }
+    outputs.write_predictions(draft, plan, predictions, system.constant().text)
+    outputs.write_json(draft.shared, shared)
+    outputs.write_code(draft, plan)
+
+    record = record_of(plan, outputs.data_location(plan, folder), system.context.bank.engine)
+    record.notes += outputs.write_references(draft, plan)
+    record.outputs = {
+        split: Outputs(
+            distinct=distinct_outputs(prediction.text for prediction in made),
+            fallbacks=sum(prediction.fallback for prediction in made),
+            shared=len(shared[split]),
+        )
+        for split, made in predictions.items()
+    }
+    if packaged := write_submissions(draft, plan):
+        record.upload = packaged.path.name
+        record.notes += () if plan.dataset.holds_reports else packaged.notes
+
+    record = assess(Result(draft.path, record), metrics)
+    reported = [s for s in parts.held_out()[record.reported_split] if s.id not in plan.unreadable]
+    record.scores[record.reported_split] |= system.root.measure(reported)
+    timings["total"] = time.perf_counter() - started
+    record.timings = {step: round(seconds, 3) for step, seconds in timings.items()}
+    return record

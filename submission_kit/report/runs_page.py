@@ -1,8 +1,6 @@
 """The manual's page of runs, made from their definitions."""
 
-from collections import defaultdict
-
-from submission_kit.definitions.catalogue import Published, shipped
+from submission_kit.definitions.catalogue import Published, grouped
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.report.summary import published_scores
 
@@ -14,19 +12,10 @@ a run's settings. The scores are the papers' own, x100, and none has been re-mea
 are under [Results](results.md). The numbers in the last column point to the list under each table:
 what the kit chose where a paper is silent, and where it departs from one.
 """
-CAMPAIGNS = {
-    "imageclef-2018": "ImageCLEF 2018",
-    "imageclef-2021": "ImageCLEF 2021",
-    "iu-xray": "IU X-Ray",
-    "kit": "The kit's own",
-}
 
 
 def runs_page() -> str:
-    campaigns = defaultdict(list)
-    for name, path in shipped().items():
-        campaigns[CAMPAIGNS.get(path.parent.name, path.parent.name)].append(name)
-    return "\n".join([HEAD, *(_section(title, names) for title, names in campaigns.items())])
+    return "\n".join([HEAD, *(_section(title, names) for title, names in grouped().items())])
 
 
 def _section(title: str, names: list[str]) -> str:

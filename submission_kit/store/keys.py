@@ -4,7 +4,7 @@ A key covers what can change the thing that it names, and nothing else. Each bui
 what it is made from, so a change reaches everything downstream, and nothing upstream.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from submission_kit.store.cache import content_key
@@ -21,6 +21,11 @@ class Step(NamedTuple):
     settings: Mapping[str, Any]
 
 
+def fingerprint(sets: Iterable[Sequence[object]]) -> str:
+    """A data set: the ids, images and labels of each of its sets."""
+    return content_key(list(sets))
+
+
 def request_key(
     steps: Sequence[Step], weights: Sequence[str], fingerprint: str, choices: Mapping[str, object]
 ) -> str:
@@ -31,6 +36,11 @@ def request_key(
 def run_key(request: str, versions: Sequence[str]) -> str:
     """A finished run: a request, carried out by these versions of its methods."""
     return content_key(request, versions)
+
+
+def evaluation_key(run: str, folds: int | None, fold: int) -> str:
+    """A run's score on dev, or on one fold of a cross-validation."""
+    return content_key(run, folds, fold)
 
 
 def data_key(contents: object, seed: int, precision: str, metric: str) -> str:

@@ -12,7 +12,7 @@ import submission_kit
 from evaluator import read_captions, score
 from evaluator.formats.caption_files import write_captions
 from submission_kit.datasets.inventory import take_inventory
-from submission_kit.pipeline import planning
+from submission_kit.pipeline import pretrained
 from submission_kit.store.cache import section_size
 from submission_kit.vision import feature_bank
 from submission_kit.vision.encoders import FeatureSpec
@@ -172,7 +172,7 @@ def test_reports_are_scored_under_every_convention(cli, monkeypatch):
         (["run", "cp4", "cp199"], "Did you mean cp19?"),
         (["run", "cp4", "--set", "encodr=x"], "Did you mean encoder?"),
         (["run", "cp4", "--set", "cp1.epochs=1"], "built from: cp4"),
-        (["run", "cp4", "--set", "weights=absent.h5"], "no such weights file"),
+        (["run", "cp4", "--set", "weights=absent.h5"], "absent.h5: no such file"),
         (["result", "cp4"], "Run it first"),
         (["caption", ".", "a.jpg"], "no finished run"),
     ],
@@ -188,7 +188,7 @@ def test_mistakes_get_one_message_before_any_work(cli, cheap_encoders, tmp_path,
 def test_patches_that_do_not_fit_on_the_disk_are_streamed(cheap_encoders, monkeypatch, capsys):
     spec = FeatureSpec("DenseNet121", patches=True)
     images = [study.images[0] for study in submission_kit.open_dataset("demo").test[:3]] * 2
-    known = (take_inventory(images).digests, {spec.source: planning.resolve(spec.source)})
+    known = (take_inventory(images).digests, {spec.source: pretrained.resolve(spec.source)})
     with monkeypatch.context() as patch:
         patch.setattr(feature_bank, "free_space", lambda _: 1000)
         streamed = FeatureBank(*known).read(spec, images)

@@ -9,7 +9,8 @@ import pytest
 import submission_kit
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.pipeline.cluster import Cluster
-from submission_kit.store.cache import clear, section
+from submission_kit.store.cache import section
+from submission_kit.store.ownership import clear
 from submission_kit.store.weights import resolve
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank

@@ -12,6 +12,7 @@ from submission_kit.captioners.base import (
     Labelled,
     Prediction,
     Settings,
+    selection_score,
     views_of,
 )
 from submission_kit.captioners.sentences import comparable, frequent_sentences
@@ -19,7 +20,14 @@ from submission_kit.datasets.dataset import Views
 
 
 class VoteSettings(Settings, frozen=True):
-    """`fallback` is the run that answers when all members differ; "" is none."""
+    """The answer that most members give. A tie goes to the member that scores best on dev.
+
+    Attributes:
+        members: The runs that vote.
+        fallback: The run that answers when all members differ, if any.
+        unit: Whether members vote for a whole `caption`, or for each `sentence`.
+        sentences: How many sentences a vote by sentence elects.
+    """
 
     members: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     fallback: str = ""
@@ -47,7 +55,7 @@ class Vote(Captioner[VoteSettings]):
     def fit(self, data: Labelled) -> None:
         def dev_score(member: str) -> float:
             predictions = self.parents[member].predict(views_of(data.dev), final=False)
-            return self.score(predictions, data.dev, self.context.text)
+            return selection_score(self.context.selection, predictions, data.dev)
 
         # Members with equal scores keep the order of the definition.
         self.save("ranking", sorted(self.settings.members, key=dev_score, reverse=True))

@@ -10,7 +10,13 @@ from submission_kit.datasets.dataset import Views
 
 
 class WhenUnsureSettings(Settings, frozen=True):
-    """`fallback` answers where the confidence of `first` is under `threshold`."""
+    """One run's caption, unless that run is unsure of it.
+
+    Attributes:
+        first: The run that is asked first.
+        fallback: The run that answers where the first is unsure.
+        threshold: The least confidence at which the first run's caption stands.
+    """
 
     first: str = "iu-r2gen"
     fallback: str = "iu-1nn-stacked"

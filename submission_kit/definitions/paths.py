@@ -1,0 +1,40 @@
+"""Settings that may name a file, and may instead hold a keyword or a hub name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from submission_kit.vision.encoders import ENCODERS
+
+KEYWORDS = frozenset(["", "declared", "keras", "none", *ENCODERS])
+
+
+def anchored(value: Any, folder: Path) -> Any:
+    """`value` with its paths made absolute, so that a run finds its files from any folder."""
+
+    def absolute(text: str) -> str:
+        places = (base / Path(text).expanduser() for base in (folder, Path()))
+        found = next((place for place in places if place.exists()), None)
+        return str(found.absolute()) if found and text not in KEYWORDS else text
+
+    return _each_text(value, absolute)
+
+
+def shortened(value: Any, keep: Callable[[Path], bool] = lambda _: False) -> Any:
+    """`value` with each absolute path cut to its last part, unless it is one to `keep`."""
+
+    def short(text: str) -> str:
+        return Path(text).name if Path(text).is_absolute() and not keep(Path(text)) else text
+
+    return _each_text(value, short)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    match value:
+        case str() | Path():
+            return change(str(value))
+        case list() | tuple():
+            return [_each_text(part, change) for part in value]
+        case dict():
+            return {key: _each_text(part, change) for key, part in value.items()}
+    return value
