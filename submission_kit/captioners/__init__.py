@@ -14,6 +14,7 @@ METHODS = {
     "network-neighbours": "retrieval.network_neighbours:NetworkNeighbours",
     "r2gen": "neural.r2gen:R2GenCaptioner",
     "recurrent": "neural.recurrent:Recurrent",
+    "rtex": "submission_kit.concepts.rtex:RTEx",
     "tag-neighbours": "submission_kit.concepts.tag_neighbours:TagNeighbours",
     "visualgpt": "neural.visualgpt:VisualGPTCaptioner",
     "vote": "ensembles.vote:Vote",
