@@ -53,23 +53,32 @@ def data_above(
     above: Sequence[Line], below: Sequence[Line], columns: Columns, reading: Reading
 ) -> list[Line]:
     """The rows above the header that are data. The others must be plainly a title."""
-    ids = [cell(cells, columns.id) or "" for _, cells in below]
-    shapes = set(map(_shape, ids)) if above else set()
-    ids_have_spaces = any(" " in shape for shape in shapes)
+    shapes = {_shape(cell(cells, columns.id) or "") for _, cells in below} if above else set()
     data = []
     for number, cells in above:
-        name, text = cell(cells, columns.id) or "", cell(cells, columns.text)
-        could_be_id = name and not name.endswith(":") and (ids_have_spaces or " " not in name)
-        is_like_ids = _shape(name) in shapes or (could_be_id and not below)
+        name = cell(cells, columns.id) or ""
+        is_like_ids = _shape(name) in shapes or not below
         # No title is as long as the top of a large table that was sorted.
         if len(above) > _TITLE_LINES or (is_like_ids and _DIGIT.search(name)):
             data.append((number, cells))
-        elif could_be_id and (text or (columns.text is None and _shape(name) in shapes)):
+        elif not _is_title(name, cells, columns, is_like_ids):
             raise InputError(
                 f"{reading.source}, line {number}: {name[:60]!r} stands above the header, and "
                 "could be a title or a row. Move the header to the top, or delete the title."
             )
     return data
+
+
+def _is_title(name: str, cells: list[str], columns: Columns, is_like_ids: bool) -> bool:
+    """Whether a row with `name` in the id's place is a remark, or a title that holds a comma."""
+    if not name or name.startswith("#") or name.endswith(":"):
+        return True
+    text = cell(cells, columns.text)
+    if text:
+        return " " in name and not is_like_ids and all(part[:1] in " " for part in cells[1:])
+    if text is None and columns.text is not None:
+        return True
+    return not is_like_ids and (" " in name or not _DIGIT.search(name))
 
 
 def cell(cells: Sequence[str], column: int | None) -> str | None:

@@ -75,11 +75,9 @@ def _records(content: object, reading: Reading) -> list[tuple[object, str | None
             return [(record, None) for record in records]
         case dict() if _is_one_record(content, reading):
             return [(record, None) for record in _transposed(content, reading)]
-        case dict() if all(map(_is_list_of_records, content.values())) and (
-            any(split_name(key) in SPLIT_NAMES for key in content)
-            or all(id_column(list(r), reading) is not None for rs in content.values() for r in rs)
-        ):
-            return [(record, group) for group, records in content.items() for record in records]
+        case dict() if groups := _groups(content, reading):
+            is_split = len(groups) > 1 or split_name(next(iter(groups))) in SPLIT_NAMES
+            return [(record, key if is_split else None) for key in groups for record in groups[key]]
         case dict():
             return [
                 (_with_id(image, part, reading), None)
@@ -87,6 +85,15 @@ def _records(content: object, reading: Reading) -> list[tuple[object, str | None
                 for part in (value if value and _is_list_of_records(value) else [value])
             ]
     raise InputError(f'{reading.source}: expected a list of {{"image_id": ..., "caption": ...}}.')
+
+
+def _groups(content: dict[str, Any], reading: Reading) -> dict[str, list[Record]]:
+    """The lists of records that have ids, as in `{"test": [...]}`. Settings may stand beside."""
+    lists = {key: value for key, value in content.items() if _is_list_of_records(value)}
+    names_split = any(split_name(key) in SPLIT_NAMES for key in lists)
+    firsts = [records[0] for records in lists.values() if records]
+    have_ids = firsts and all(id_column(list(record), reading) is not None for record in firsts)
+    return lists if names_split or have_ids else {}
 
 
 def _is_list_of_records(value: object) -> bool:

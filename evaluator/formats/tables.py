@@ -161,10 +161,12 @@ def _refuse_further_columns(table: Table, reading: Reading) -> None:
     is_common = 4 * len(further) > len(table.rows) and (
         len(further) > 1 or _NUMBER.fullmatch(cells[-1])
     )
-    if is_padded or is_common:
+    # A cell that holds the separator was quoted, so the text ended there.
+    is_quoted = any(table.separator in cells[text] for _, cells in further)
+    if is_padded or is_common or is_quoted:
         lacking = "that the header does not name" if table.has_header else "and no header"
         raise InputError(
-            f"{reading.source}, line {number}: this row and others have further columns "
+            f"{reading.source}, line {number}: there are further columns "
             f"{lacking}, so {cells[table.width].strip()[:40]!r} may or may not be part of the "
             f"text. {'Name every column.' if table.has_header else reading.advice('column')} "
             "If it is all one text, put it in quotes."
@@ -176,12 +178,12 @@ def _has_columns(cells: Sequence[str], separator: str, reading: Reading) -> bool
     parts = [part for part in cells if part.strip()]
     if len(parts) < 2 or lists_cuis(" ".join(parts)):
         return False
-    if separator in "\t|":
-        return True
-    if _NUMBER.fullmatch(parts[-1]):
+    is_decimal = "." in parts[-1] and _NUMBER.fullmatch(parts[-1])
+    if separator in "\t|" or separator in parts[0] or is_decimal:
         return True
     # In prose a space follows a comma or semicolon, except inside a number such as 1,000.
-    return not reading.concepts and any(not re.match(r"\s|\d{3}\b", part) for part in parts[1:])
+    unspaced = [part for part in parts[1:] if not re.match(r"\s|\d{3}\b", part)]
+    return any(map(_NUMBER.fullmatch, unspaced)) if reading.concepts else bool(unspaced)
 
 
 def _rejoin(cells: list[str], table: Table, place: str) -> list[str]:

@@ -76,6 +76,9 @@ def test_an_option_decides_what_is_ambiguous(write, content, message, options):
     ("content", "options", "message"),
     [
         ("first,left cyst\nid,caption\n" + ROWS, {}, "'first' stands above the header"),
+        ("CT scan 1,left cyst\nid,caption\n" + ROWS, {}, "stands above the header"),
+        ("3f9a,\nid,caption\n" + ROWS, {}, "stands above the header"),
+        (ROWS * 2 + 'z1,"cyst, left", CT\n', {}, "line 7: there are further columns"),
         ("Our results,\n" + ROWS, {}, "looks like a title"),
         ("id\tcaption\n" + SCORED, {}, "the header does not name"),
         ("id,caption\n" + ROWS, {"column": "report"}, "no column 'report', only 'id', 'caption'"),
@@ -171,6 +174,7 @@ def test_by_position_keeps_blank_lines_and_real_ids(write):
         {image: {"image_path": ["x.jpg"], "model_prediction": t} for image, t in CLEAN.items()},
         {image: [{"caption": text}] for image, text in CLEAN.items()},
         {str(n): {"id": image, "text": text} for n, (image, text) in enumerate(CLEAN.items())},
+        {"results": [{"id": image, "text": text} for image, text in CLEAN.items()], "seed": "1"},
         {"id": list(CLEAN), "caption": list(CLEAN.values())},
         {"id": dict(enumerate(CLEAN)), "caption": dict(enumerate(CLEAN.values()))},
         "".join(f'{{"id": "{image}", "caption": "{text}"}}\n' for image, text in CLEAN.items()),
@@ -178,7 +182,7 @@ def test_by_position_keeps_blank_lines_and_real_ids(write):
 )
 @pytest.mark.parametrize("name", ["a.json", "a.txt"])
 def test_json_records_in_any_arrangement(write, name, content):
-    assert predictions(write(name, content)) == CLEAN
+    assert predictions(write(name, content), split="test") == CLEAN
 
 
 def test_an_entrys_own_split_counts_under_an_unknown_key(write):
