@@ -21,6 +21,7 @@ from benchmarks.measuring import show, timed
 from benchmarks.scale import cached_features, write_dataset
 from evaluator.formats.caption_files import read_ids, write_captions
 from submission_kit.datasets.dataset import Dataset
+from submission_kit.definitions.overrides import parse_overrides
 
 FOLDS = 5
 # ImageCLEF 2026.
@@ -47,11 +48,12 @@ def cross_validated(run: str, dataset: Dataset, overrides: dict, share: float) -
 
 def folds(options: argparse.Namespace) -> None:
     dataset = kit.open_dataset(options.data)
-    overrides = dict(setting.split("=", 1) for setting in options.set)
+    overrides = parse_overrides(options.set)
     for run in options.runs:
         for share in options.shares:
             f1 = cross_validated(run, dataset, overrides, share)
-            print(f"{run} {' '.join(options.set)}, on {share:.0%} of the cases: F1 {100 * f1:.2f}")
+            label = " ".join([run, *options.set])
+            print(f"{label}, on {share:.0%} of the cases: F1 {100 * f1:.2f}")
 
 
 def write_campaign(folder: Path, size: float) -> None:

@@ -18,8 +18,10 @@ MOST_CONCEPTS = 30
 
 
 class ConstantSettings(Settings, frozen=True):
-    """Attributes:
-    sample: How many training studies choose the concepts.
+    """The same concepts for every study.
+
+    Attributes:
+        sample: How many training studies choose the concepts.
     """
 
     sample: Count = 3000

@@ -18,7 +18,7 @@ def test_the_threshold_with_the_best_f1_is_chosen():
 
 def test_the_concepts_run_writes_the_editions_file(cheap_encoders, demo_copy, cli, tmp_path):
     (demo_copy / "dataset.toml").write_text("edition = 2026")
-    result = submission_kit.run("concepts", demo_copy, tmp_path / "run", overrides=FROZEN)
+    result = submission_kit.run("tagcxn", demo_copy, tmp_path / "run", overrides=FROZEN)
     record, folder = result.record, result.folder
     upload = folder / record.upload
     rules = ("--edition", 2026, "--task", "concepts")
@@ -33,12 +33,12 @@ def test_the_concepts_run_writes_the_editions_file(cheap_encoders, demo_copy, cl
 
 
 def test_test_concepts_change_no_prediction(cheap_encoders, demo_copy, tmp_path):
-    before = submission_kit.run("concepts", demo_copy, tmp_path / "a", overrides=FROZEN)
+    before = submission_kit.run("tagcxn", demo_copy, tmp_path / "a", overrides=FROZEN)
     hidden = read_captions(demo_copy / "test.tsv")
     rows = read_captions(demo_copy / "concepts.tsv").items()
     lines = (f"{name}\t{text}\n" for name, text in rows if name not in hidden)
     (demo_copy / "concepts.tsv").write_text("".join(lines))
-    after = submission_kit.run("concepts", demo_copy, tmp_path / "b", overrides=FROZEN)
+    after = submission_kit.run("tagcxn", demo_copy, tmp_path / "b", overrides=FROZEN)
     assert "test" not in after.record.scores
     assert (after.folder / "test.tsv").read_text() == (before.folder / "test.tsv").read_text()
 
@@ -50,7 +50,7 @@ def test_a_download_without_captions_serves_the_concept_task_alone(demo_copy, tm
         (demo_copy / f"{split}_concepts.csv").write_text("ID,CUIs\n" + "".join(lines))
         (demo_copy / f"{split}.tsv").unlink()
     (demo_copy / "concepts.tsv").unlink()
-    result = submission_kit.run("concepts", demo_copy, tmp_path / "run", trial=True)
+    result = submission_kit.run("tagcxn", demo_copy, tmp_path / "run", trial=True)
     assert list(result.record.scores) == ["dev"]
     with pytest.raises(InputError, match="has concepts but no captions"):
         submission_kit.run("cp4", demo_copy, tmp_path / "other", trial=True)

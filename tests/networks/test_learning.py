@@ -61,7 +61,7 @@ def test_a_network_beats_constant_until_the_images_are_shuffled(run_or_skip, tmp
 def test_fine_tuning_on_tags_raises_concept_f1(run_or_skip, tmp_path):
     frozen, tuned = (
         run_or_skip(
-            "concepts", "demo", tmp_path / str(tune), overrides={"epochs": 6, "fine_tune_cnn": tune}
+            "tagcxn", "demo", tmp_path / str(tune), overrides={"epochs": 6, "fine_tune_cnn": tune}
         ).record
         for tune in (False, True)
     )

@@ -72,9 +72,11 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class CaptionSearch:
-    """Attributes:
-    captioner: Its settings steer the search, and its folder holds the index.
-    embed: Gives a vector for each image.
+    """An index of the labelled studies' vectors and captions.
+
+    Attributes:
+        captioner: Its settings steer the search, and its folder holds the index.
+        embed: Gives a vector for each image.
     """
 
     captioner: Captioner
