@@ -6,15 +6,25 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from evaluator.errors import first_few
 from evaluator.formats.ids import bare_id
 from submission_kit.datasets.file_names import DEV, kind_of, split_of
 from submission_kit.datasets.layout import unclear
 from submission_kit.datasets.listing import Listing
+from submission_kit.store.file_memo import file_stamp
 
 Place = tuple[str, str]
 """A folder, relative to the data set's, and the name of an image in it."""
+
+
+class Found(NamedTuple):
+    """`paths` has an entry for every id, also for those that are `lacking` an image."""
+
+    paths: list[Path]
+    folders: set[str]
+    lacking: list[str]
 
 
 class ImageIndex:
@@ -29,8 +39,8 @@ class ImageIndex:
             for name in names:
                 self._places[bare_id(name)].append((folder, name))
 
-    def find(self, ids: dict[str, str], split: str, table: str) -> tuple[list[Path], set[str]]:
-        """The image of each id, and the folders that they lie in. `ids` maps each to its bare id.
+    def find(self, ids: dict[str, str], split: str, table: str) -> Found:
+        """The image of each id. `ids` maps each to its bare id.
 
         Where an id has several images, the set's own folder wins, and then the one nearest to
         the `table` that lists it. A run that needs a missing image reports its absence.
@@ -41,16 +51,23 @@ class ImageIndex:
             shared = posixpath.commonpath([folder, table]) if folder and table else ""
             return {split: 2, DEV: 1}.get(split_of(folder) or "", 0), len(shared)
 
-        paths, used = [], set()
+        paths, used, lacking = [], set(), []
         for name, bare in ids.items():
             places = self._places.get(bare) or self._along(bare)
             if not places:
-                paths.append(self.home / (f"{bare}.jpg" if name == bare else name))
+                lacking.append(name)
+                paths.append(self._assumed(name))
                 continue
             folder, file = places[0] if len(places) == 1 else self._best(name, places, rank)
             paths.append(self._directories[folder] / file)
             used.add(folder)
-        return paths, used
+        return Found(
+            paths, used, [name for name in lacking if file_stamp(str(self._assumed(name))) is None]
+        )
+
+    def _assumed(self, name: str) -> Path:
+        bare = bare_id(name)
+        return self.home / (f"{bare}.jpg" if name == bare else name)
 
     def _along(self, bare: str) -> list[Place]:
         """The images of an id such as `patient7/scan`, which is the end of their path."""

@@ -36,8 +36,12 @@ def describes_its_folder(reports: Path) -> bool:
         return False
 
 
+def root_of(reports: Path) -> Path:
+    return reports.parent.parent if reports.parent.name == "NLMCXR_reports" else reports.parent
+
+
 def read_iu_xray(source: Path) -> Dataset:
-    root = source.parent.parent if source.parent.name == "NLMCXR_reports" else source.parent
+    root = root_of(source)
     listing = list_folder(root)
     read = _read_r2gen if source.suffix.lower() == ".json" else _split_reports
     dataset = read(source, listing)

@@ -1,15 +1,16 @@
 """The tables that add to a study: its concepts, its case, and the names of the concepts."""
 
-import csv
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from evaluator.errors import InputError
 from evaluator.files import read_lines
 from evaluator.formats.caption_files import read_captions
+from evaluator.formats.cells import likeliest_separator, split_lines
 from evaluator.formats.ids import bare_id
 
-_CODE_AND_SEPARATOR = re.compile(r'\s*"?([A-Za-z]*\d+)"?\s*([\t|,;])')
+_CODE = re.compile(r"[A-Za-z]+\d+")
 
 
 def read_by_bare_id(table: Path) -> dict[str, str]:
@@ -21,12 +22,17 @@ def read_by_bare_id(table: Path) -> dict[str, str]:
 
 
 def read_concept_names(table: Path) -> dict[str, str]:
-    """The second cell of each row that starts with a concept's code."""
+    """The first other cell of each row that has a concept's code.
+
+    Names only help a reader, so a file that cannot be read gives none and stops nothing.
+    """
     names = {}
-    for line in read_lines(table):
-        if row := _CODE_AND_SEPARATOR.match(line):
-            rest = line[row.end() :][: csv.field_size_limit()]
-            cells = next(csv.reader([rest], delimiter=row[2], skipinitialspace=True), None)
-            if cells and cells[0].strip():
-                names[row[1].upper()] = cells[0].strip()
+    with suppress(InputError):
+        lines = read_lines(table)
+        for _, row in split_lines(lines, likeliest_separator(lines), str(table)):
+            cells = [cell.strip() for cell in row if cell.strip() and not cell.isdigit()]
+            codes = list(filter(_CODE.fullmatch, cells))
+            if codes and len(cells) > 1:
+                cells.remove(codes[0])
+                names[codes[0].upper()] = cells[0]
     return names

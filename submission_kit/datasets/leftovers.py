@@ -31,13 +31,15 @@ def ignored_files(
         elif path in listing.images:
             reasons[outermost(path)] = "no study takes its image from there"
         else:
-            reasons[path] = _why_unread(path, declared)
+            reasons[path] = _why_unread(path, declared, account)
     return summarised(reasons)
 
 
-def _why_unread(path: str, declared: Layout) -> str:
+def _why_unread(path: str, declared: Layout, account: Account) -> str:
     if not path.lower().endswith(TABLE_SUFFIXES):
         return "neither an image nor a .tsv, .csv or .txt table"
+    if role_of(path) == "concept_names" and "concept names" not in account.files:
+        return "no codes and names could be read from it"
     if declared.train.captions:
         return f"{LAYOUT_FILE} does not name it"
     if role_of(path):

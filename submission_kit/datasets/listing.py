@@ -41,6 +41,10 @@ class Listing:
             start = os.path.join(self.root / folder, "")  # noqa: PTH118
             yield from (start + name for name in names)
 
+    def file_paths(self) -> list[str]:
+        """The full path of every file."""
+        return [*self.image_paths(), *(str(self.root / path) for path in self.tables + self.others)]
+
 
 def list_folder(root: Path, start: str = "") -> Listing:
     """List `start` and all below it. Links are followed last, so that real names come first."""

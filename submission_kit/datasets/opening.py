@@ -1,6 +1,8 @@
 """From what the user typed after `--data` to a data set."""
 
+import os
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from evaluator.errors import InputError
@@ -8,10 +10,16 @@ from submission_kit.datasets.choices import check_edition, choose_kinds
 from submission_kit.datasets.dataset import Dataset, ImageKind, collector_paused
 from submission_kit.datasets.file_names import DEV, role_of, split_of
 from submission_kit.datasets.imageclef import read_imageclef
-from submission_kit.datasets.iu_xray import describes_its_folder, find_reports, read_iu_xray
+from submission_kit.datasets.iu_xray import (
+    describes_its_folder,
+    find_reports,
+    read_iu_xray,
+    root_of,
+)
 from submission_kit.datasets.layout import LAYOUT_FILE
 from submission_kit.datasets.listing import Listing, list_folder
-from submission_kit.store.cache import file_digest, section
+from submission_kit.store.cache import content_key, file_digest, section
+from submission_kit.store.file_memo import file_stamp
 from submission_kit.store.folders import ensure_entry
 
 DEMOS = ("demo", "demo-two-view")
@@ -37,12 +45,7 @@ def open_dataset(
             _demo_folder(source), train_on=train_on, test_on=test_on, edition=edition
         )
         return replace(demo, name=source, notes=(SYNTHETIC,), files={}, ignored={}, test_order=None)
-    path = Path(source).expanduser().resolve()
-    if not path.exists():
-        raise InputError(
-            f"{source}: no such folder. Give the folder that you unpacked the data set in, "
-            f"or one of: {', '.join(DEMOS)}."
-        )
+    path = _existing(source)
     reports = [] if (path / LAYOUT_FILE).exists() else find_reports(path)
     if path.is_dir():
         listing = list_folder(path)
@@ -53,6 +56,37 @@ def open_dataset(
     choose_kinds(train_on, ["real"], "--train-on", path)
     choose_kinds(test_on, ["real"], "--test-on", path)
     return replace(read_iu_xray(reports[0]), edition=edition)
+
+
+@collector_paused()
+def folder_stamp(source: str | Path) -> str:
+    """A key that changes whenever a file in the data set's folder does, outside runs' folders.
+
+    It reads no file, and so takes a fraction of the time that opening a large data set does.
+    """
+    path = (
+        _demo_folder(source) if isinstance(source, str) and source in DEMOS else _existing(source)
+    )
+    paths = list_folder(path if path.is_dir() else root_of(path)).file_paths()
+    return content_key(ascii(path), os.fsencode("\0".join(paths)), list(map(file_stamp, paths)))
+
+
+def stamp_covers(dataset: Dataset) -> bool:
+    """Whether `folder_stamp` sees all that `dataset` was read from, which may lie elsewhere."""
+    tables = (dataset.root / path for path in dataset.files.values())
+    images = (image for study in dataset.studies for image in study.images)
+    read = chain((table for table in tables if not table.is_dir()), images)
+    return set(list_folder(dataset.root).file_paths()).issuperset(map(str, read))
+
+
+def _existing(source: str | Path) -> Path:
+    path = Path(source).expanduser().resolve()
+    if not path.exists():
+        raise InputError(
+            f"{source}: no such folder. Give the folder that you unpacked the data set in, "
+            f"or one of: {', '.join(DEMOS)}."
+        )
+    return path
 
 
 def _has_tables_instead(listing: Listing, reports: Path) -> bool:

@@ -168,9 +168,11 @@ class SetReader:
         part = self.layout.parts()[split]
         if split == "val" and self.layout.splits_by_id and not part.images:
             part = self.layout.train
-        paths, folders = self._index(part.images).find(
+        paths, folders, lacking = self._index(part.images).find(
             ids, split, self._relative(part.labels or "")
         )
+        if lacking:
+            self._report_lacking(split, rows, lacking, part.labels or "")
         if folders:
             self.account.folders |= folders
             self._record(f"{split} images", posixpath.commonpath(list(folders)))
@@ -186,6 +188,17 @@ class SetReader:
             )
             for (name, caption), bare, path in zip(rows.items(), ids.values(), paths, strict=True)
         ]
+
+    def _report_lacking(self, split: str, rows: Rows, lacking: list[str], table: str) -> None:
+        """A row without an image may be no study at all, but a title above the others."""
+        first, with_image = next(iter(rows)), rows.keys() - lacking
+        is_prose = " " in first and not any(" " in name for name in with_image)
+        if with_image and first == lacking[0] and not rows[first] and is_prose:
+            raise InputError(
+                f"{self.root / table}: {first[:60]!r} has no image and looks like a title. "
+                "Delete it, or put a header such as `id` or `id,caption` below it."
+            )
+        self.account.notes.append(f"No image was found for {describe(lacking, split)}.")
 
     def _make_index(self, declared: str | None) -> ImageIndex:
         if declared is None:

@@ -50,7 +50,7 @@ class FileMemo:
     def facts(self, paths: Sequence[Path]) -> list[str | None]:
         """A fact for each path in turn, or None where there is no file."""
         texts, stored = list(map(str, paths)), _load(self.table, _Table) or _Table()
-        stamps = list(map(_stamp, texts))
+        stamps = list(map(file_stamp, texts))
         names = [text if text.isascii() else ascii(text) for text in texts]  # JSON needs Unicode.
         if names == stored.names and stamps == stored.stamps:
             now, others = stored, {}
@@ -123,7 +123,8 @@ def _save(path: Path, value: object) -> None:
         temporary.write_bytes(zlib.compress(msgspec.json.encode(value), level=0))
 
 
-def _stamp(name: str) -> int | None:
+def file_stamp(name: str) -> int | None:
+    """A number that changes whenever the file does, or None if there is no such file."""
     try:
         status = os.stat(name)  # noqa: PTH116
     except (OSError, ValueError):

@@ -1,11 +1,14 @@
 import json
 import os
+import posixpath
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evaluator.errors import InputError
 from submission_kit.datasets.coco import export_coco
-from submission_kit.datasets.opening import open_dataset
+from submission_kit.datasets.opening import folder_stamp, open_dataset, stamp_covers
 from tests.datasets.downloads import unpack
 
 YEAR_2023 = "ImageCLEFmedical_Caption_2023"
@@ -51,8 +54,8 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("edition", LAYOUTS)
 def test_downloads_open_as_unpacked(tmp_path, edition):
-    given = 2024 if edition == 2024 else None  # These ids have no year.
-    dataset = open_dataset(unpack(tmp_path / "data", LAYOUTS[edition]), edition=given)
+    year = 2024 if edition == 2024 else None  # These ids have no year.
+    dataset = open_dataset(unpack(tmp_path / "data", LAYOUTS[edition]), edition=year)
     (train,), (test,) = dataset.train, dataset.test
     assert (train.id, train.caption, train.concepts) == ("a", "left lung", ("C1", "C2"))
     assert (test.id, test.caption) == ("c", None)
@@ -76,6 +79,7 @@ def test_an_ambiguous_folder_is_settled_by_dataset_toml(tmp_path):
         ({"test.tsv": "a\nc\n"}, "in both train and test: a"),
         ({"val.tsv": "b\tx\nc.jpg\ty\n"}, "in both val and test: c.jpg"),
         ({"train.tsv": "a\tx\na.jpg\ty\n"}, "train has 1 repeated id"),
+        ({"test.tsv": "Our test images\nc\n"}, "'Our test images' has no image and looks like"),
         ({"images/a.png": "other"}, "different images have the id a"),
         ({"dataset.toml": "editon = 2021"}, "unknown field `editon`"),
         ({"dataset.toml": "edition = 1999"}, "edition 1999 is unknown"),
@@ -234,3 +238,48 @@ def test_export_joins_no_other_data_set(tmp_path):
     with pytest.raises(InputError, match="exists already"):
         export_coco(dataset, tmp_path / "out")
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+def test_a_row_without_an_image_is_named(tmp_path):
+    dataset = open_dataset(unpack(tmp_path, PLAIN | {"test.tsv": "c\nTotal\n"}))
+    assert dataset.notes == ("No image was found for 1 test id ('Total').",)
+
+
+def test_the_stamp_follows_the_files_but_not_the_runs(tmp_path):
+    stamps = [folder_stamp(unpack(tmp_path, PLAIN))]
+    assert folder_stamp(unpack(tmp_path, {"out/x/result.json": ""})) == stamps[0]
+    for change in ({"images/a.jpg": "new"}, {"test.tsv": "c\n\n"}, {"dataset.toml": ""}):
+        stamps.append(folder_stamp(unpack(tmp_path, change)))
+    assert len(set(stamps)) == 4
+    assert folder_stamp("demo") == folder_stamp("demo")
+
+
+def test_the_stamp_does_not_cover_images_elsewhere(tmp_path):
+    root = unpack(tmp_path / "data", PLAIN)
+    assert stamp_covers(open_dataset(root))
+    unpack(tmp_path, {"away/c.jpg": "", "data/dataset.toml": 'test.images = "../away"'})
+    assert not stamp_covers(open_dataset(root))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    folders=st.sets(st.sampled_from(["", "train", "dev", "valid", "test", "test_synth", "x/test"])),
+    tables=st.sets(st.sampled_from(["captions.csv", "concepts.csv", "ids.txt", "notes.txt"])),
+)
+def test_every_file_is_read_or_named_or_the_folder_is_refused(tmp_path_factory, folders, tables):
+    files = {"train.tsv": "a\tlung\n", "a.jpg": "a"}
+    for number, folder in enumerate(sorted(folders)):
+        files[posixpath.join(folder, f"i{number}.jpg")] = folder
+        files |= {posixpath.join(folder, table): f"i{number},C1\n" for table in tables}
+    try:
+        dataset = open_dataset(unpack(tmp_path_factory.mktemp("data"), files))
+    except InputError:
+        assert folders
+        return
+    ignored = tuple(f"{path}/" for path in dataset.ignored)
+    used = {study.images[0].parent for study in dataset.studies}
+    for path in files:
+        is_read = path in dataset.files.values() or (
+            path.endswith(".jpg") and (dataset.root / path).parent in used
+        )
+        assert is_read or f"{path}/".startswith(ignored)
