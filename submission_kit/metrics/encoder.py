@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from submission_kit.metrics.architecture import Architecture, Tensors
+from submission_kit.metrics.architecture import Tensors
 from submission_kit.metrics.engines import start_engine
 from submission_kit.metrics.equations import Equations, Tensor
+from submission_kit.metrics.model import Model
 from submission_kit.metrics.packing import Batch, pack
 from submission_kit.metrics.tokenizer import Input
 
@@ -18,11 +19,9 @@ MOST_LOGITS_PER_HEAD = 2**21
 class Encoder:
     """The embeddings and the first `blocks` blocks of a model."""
 
-    def __init__(
-        self, architecture: Architecture, tensors: Tensors, blocks: int, precision: str
-    ) -> None:
-        self.architecture = architecture
-        self.engine = start_engine(architecture, precision)
+    def __init__(self, model: Model, tensors: Tensors, blocks: int) -> None:
+        self.architecture = architecture = model.architecture
+        self.engine = start_engine(architecture, model.precision)
         self.tables = tensors.take(architecture.table_shapes())
         self.input_weights = self.put(tensors.take(architecture.input_shapes()))
         self.blocks = [

@@ -8,7 +8,6 @@ import numpy as np
 from submission_kit import hardware
 from submission_kit.metrics.architecture import Architecture
 from submission_kit.metrics.equations import Equations, Tensor
-from submission_kit.vision.runtime.engines import OPENVINO_PRECISIONS, choose_engine, cores
 
 Step = Callable[..., Tensor]
 
@@ -35,6 +34,9 @@ class Engine(Protocol):
 
 
 def start_engine(architecture: Architecture, precision: str) -> Engine:
+    # Not at the top: a light install must be able to name a metric without these imports.
+    from submission_kit.vision.runtime.engines import choose_engine
+
     on_keras = choose_engine(precision, hardware.has_gpu) == "keras"
     return (KerasEngine if on_keras else OpenVINOEngine)(architecture, precision)
 
@@ -89,6 +91,7 @@ class OpenVINOEngine:
         import openvino
 
         from submission_kit.metrics import openvino_ops
+        from submission_kit.vision.runtime.engines import OPENVINO_PRECISIONS, cores
 
         def parameter(name: str, array: np.ndarray, free_axes: int) -> openvino.Node:
             shape = [-1] * free_axes + list(array.shape[free_axes:])

@@ -1,7 +1,6 @@
 """A metric's pretrained model. Each part of it is loaded when it is first needed."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from evaluator.errors import InputError
 from submission_kit.metrics.architecture import Tensors, read_architecture
@@ -9,18 +8,22 @@ from submission_kit.metrics.model_files import ModelFiles
 from submission_kit.metrics.tokenizer import Tokenizer
 from submission_kit.store.cache import content_key
 
-if TYPE_CHECKING:
-    from submission_kit.metrics.encoder import Encoder
-
 # Raise it with any change that gives a model's outputs other values, so that none is reused.
 EQUATIONS_VERSION = 1
 
 
 class Model:
+    """The files of a model, with the precision that it is run in."""
+
     def __init__(self, files: ModelFiles, precision: str) -> None:
         self.files = files
         self.precision = precision
         self.architecture = read_architecture(files.config)
+
+    @property
+    def longest_input(self) -> int:
+        """For a model that cuts every input to the number of positions that it has."""
+        return self.architecture.longest_input or self.architecture.max_position_embeddings
 
     def key(self, *settings: object) -> str:
         """Names what the model computes under `settings`, for the cache."""
@@ -38,8 +41,3 @@ class Model:
 
     def read_tensors(self) -> Tensors:
         return Tensors(self.files.read_tensors(), self.files.weights[0])
-
-    def load_encoder(self, tensors: Tensors, blocks: int) -> "Encoder":
-        from submission_kit.metrics.encoder import Encoder
-
-        return Encoder(self.architecture, tensors, blocks, self.precision)

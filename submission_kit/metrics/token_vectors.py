@@ -3,16 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from submission_kit.metrics.encoder import Encoder
 from submission_kit.metrics.model import Model
 from submission_kit.metrics.text_cache import TextCache
 from submission_kit.metrics.tokenizer import Ids, Input
-
-if TYPE_CHECKING:
-    from submission_kit.metrics.encoder import Encoder
 
 Group = TypeVar("Group", bound=Sequence[Ids])
 
@@ -31,8 +29,8 @@ class TokenVectors:
         self._bytes = 0
 
     @cached_property
-    def encoder(self) -> "Encoder":
-        return self.model.load_encoder(self.model.read_tensors(), self.layer)
+    def encoder(self) -> Encoder:
+        return Encoder(self.model, self.model.read_tensors(), self.layer)
 
     def rounds(self, groups: Iterable[Group]) -> Iterator[list[Group]]:
         """Groups of texts, such as pairs, in portions whose vectors may be fetched at once."""

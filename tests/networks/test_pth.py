@@ -1,5 +1,8 @@
+import argparse
 import pickle
+import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from submission_kit.store import pth
 from submission_kit.store.pth import read_pth
 
 
-def checkpoint(path, offset, shape, strides, extra=None):
+def checkpoint(path, offset, shape, strides, extra=None, key="state_dict", name="w"):
     """A zip checkpoint with one tensor `w` on a storage that holds 0 to 5."""
 
     def pushed(value):
@@ -21,8 +24,8 @@ def checkpoint(path, offset, shape, strides, extra=None):
     storage += pushed("0") + pushed("cpu") + pushed(6) + b"tQ"
     tensor = b"ctorch._utils\n_rebuild_tensor_v2\n(" + storage
     tensor += pushed(offset) + pushed(shape) + pushed(strides) + b"tR"
-    state = b"}" + pushed("w") + tensor + b"s"
-    top = b"}" + pushed("state_dict") + state + b"s" + pushed("extra") + pushed(extra) + b"s."
+    state = b"}" + pushed(name) + tensor + b"s"
+    top = b"}" + pushed(key) + state + b"s" + pushed("extra") + pushed(extra) + b"s."
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("any/data.pkl", top)
         archive.writestr("any/data/0", np.arange(6, dtype="<f4").tobytes())
@@ -37,6 +40,24 @@ def test_offsets_and_strides_are_followed(tmp_path):
 def test_the_random_state_that_m2t_saves_is_passed_over(tmp_path):
     extra = (np.random.RandomState(0).get_state(), np.float64(0.5))
     assert list(read_pth(checkpoint(tmp_path / "a.pth", 0, (6,), (1,), extra))) == ["w"]
+
+
+def test_what_lightning_saves_beside_the_weights_is_passed_over(tmp_path, monkeypatch):
+    settings = type("AttributeDict", (dict,), {"__module__": "pytorch_lightning"})
+    monkeypatch.setitem(sys.modules, "pytorch_lightning", SimpleNamespace(AttributeDict=settings))
+    extra = {settings: settings(model="roberta-base"), "more": [argparse.Namespace(a=1), {2}]}
+    assert list(read_pth(checkpoint(tmp_path / "a.pth", 0, (6,), (1,), extra))) == ["w"]
+
+
+def test_the_names_that_data_parallel_gives_are_undone(tmp_path):
+    path = checkpoint(tmp_path / "a.pth", 0, (6,), (1,), key="model_state_dict", name="module.w")
+    assert list(read_pth(path)) == ["w"]
+
+
+def test_changing_a_mapped_tensor_leaves_the_file_alone(tmp_path):
+    path = checkpoint(tmp_path / "a.pth", 1, (2,), (2,))
+    read_pth(path, mapped=True)["w"][:] = 0
+    assert read_pth(path, mapped=True)["w"].tolist() == [1, 3]
 
 
 @pytest.mark.parametrize("view", [(1, (6,), (1,)), (0, (2,), (-1,)), (-1, (1,), (1,))])
