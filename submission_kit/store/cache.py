@@ -54,9 +54,3 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
 
 def section_size(name: str) -> int:
     return sum(path.stat().st_size for path in section(name).rglob("*") if path.is_file())
-
-
-def clear(name: str) -> None:
-    from submission_kit.store import ownership
-
-    ownership.clear(name)

@@ -1,8 +1,8 @@
 """Which files in the cache the kit wrote. It deletes no others.
 
 SUBMISSION_KIT_CACHE may name a folder in which the user also has a `models/` or a `features/`.
-So a file counts as the kit's only if a content key is in its name or its folder's, and its content
-is what the kit writes there.
+So a file counts as the kit's only if both its name, which mostly holds a content key, and its
+content are what the kit writes there.
 """
 
 import re
@@ -20,6 +20,7 @@ KEY = "[0-9a-f]{32}"
 # The demo's folders have a key of 12 digits.
 KEYED = "(.+-)?[0-9a-f]{12,64}"
 SHARD_HEADER = b"{'descr': [('digest', '|S64'), ('check', '<u4'), ('values', '<f4'"
+DATABASE_SCHEMA = b"CREATE TABLE arrays (digest BLOB UNIQUE, checksum INTEGER, content BLOB)"
 
 
 def clear(name: str) -> list[Path]:
@@ -72,18 +73,24 @@ def _own_files(path: Path) -> list[Path]:
 
 
 def _is_own_file(path: Path) -> bool:
-    """A lock, a failed download, a half-written file, a shard of features or a table of facts."""
+    """A lock, a failed download, a half-written file, a shard, a table or a database of texts."""
     if re.fullmatch(rf"{KEYED}\.lock", path.name):
         return path.stat().st_size == 0
     if re.fullmatch(rf"{KEY}\.failed|\.{KEY}(\.json)?\.[0-9a-f]{{12}}\.(npy|zlib)", path.name):
         return True
     with suppress(OSError, zlib.error):
         if re.fullmatch(rf"{KEY}\.npy", path.name):
-            with path.open("rb") as shard:
-                return SHARD_HEADER in shard.read(128)
+            return SHARD_HEADER in _start_of(path)
+        if re.fullmatch(r"(vectors|results)\.sqlite(-journal)?", path.name):
+            return DATABASE_SCHEMA in _start_of(path.with_suffix(".sqlite"))
         if re.fullmatch(rf"{KEY}\.json\.zlib", path.name):
             return bool(zlib.decompress(path.read_bytes()))
     return False
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(2**14)  # SQLite keeps its schema at the end of its first page.
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -17,7 +17,7 @@ from submission_kit.store.cache import free_space, require_space, section
 from submission_kit.store.features import FeatureShards
 from submission_kit.store.keys import features_key
 from submission_kit.store.weights import Source, Weights, resolve
-from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec, HubEncoder
+from submission_kit.vision.encoders import FeatureSpec, HubEncoder
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
 from submission_kit.vision.vector_file import VectorFile
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_SHARDS = 3
 # Patch grids leave the rest of the free space to checkpoints and results.
 SHARE_OF_DISK_FOR_PATCHES = 0.8
-NO_WEIGHTS = Weights(Path(), "random", "")
 
 
 class FeatureBank:
@@ -44,16 +43,14 @@ class FeatureBank:
     def __init__(
         self,
         digests: Mapping[Path, str],
-        weights: Mapping[Source, Weights] | None,
+        weights: Mapping[Source, Weights],
         precision: str = "float32",
         workers: Workers | None = None,
     ) -> None:
         self.digests = digests
-        self.weights = dict(weights or {})
+        self.weights = dict(weights)
         self.precision = precision
         self.workers = workers or Threads()
-        if weights is None:
-            self.engine = "trial"
         self.ids: Mapping[Path, str] = {}
         self.embedded = 0
         self._vector_files: dict[str, VectorFile] = {}
@@ -78,8 +75,6 @@ class FeatureBank:
         if spec.is_vector_file:
             return self._vectors(spec).shape(spec.patches)
         grid, width = self._map_size(spec)
-        if self.engine == "trial":
-            grid, width = TRIAL_GRID, TRIAL_WIDTH
         return (grid * grid, width) if spec.patches else (width,)
 
     def read(self, spec: FeatureSpec, images: Sequence[Path]) -> np.ndarray:
@@ -165,8 +160,6 @@ class FeatureBank:
                 rows.clear()
 
     def _weights_of(self, spec: FeatureSpec) -> Weights:
-        if self.engine == "trial":
-            return NO_WEIGHTS
         if spec.source not in self.weights:  # A file that the run itself has trained.
             self.weights[spec.source] = resolve(spec.source)
         return self.weights[spec.source]

@@ -13,6 +13,7 @@ import numpy as np
 from submission_kit.cli import main
 from submission_kit.pipeline import working
 from submission_kit.vision.runtime import engines
+from submission_kit.vision.toy import toy_engine
 
 SECONDS_PER_IMAGE = float(os.environ.get("SECONDS_PER_IMAGE", 0))
 DIARY = os.open(os.environ.get("DIARY", os.devnull), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -23,7 +24,7 @@ def record(kind, name):
 
 
 def engine(spec):
-    project = engines.trial_engine(spec)
+    project = toy_engine(spec)
 
     def run(pixels):
         time.sleep(SECONDS_PER_IMAGE * len(pixels))

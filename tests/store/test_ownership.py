@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from submission_kit.metrics.text_cache import TextCache
 from submission_kit.store.cache import SECTIONS, content_key, section
 from submission_kit.store.features import FeatureShards
 from submission_kit.store.file_memo import FileMemo
@@ -34,6 +35,7 @@ def entry(empty_cache):
 def test_clearing_removes_all_that_the_kit_wrote(cli, empty_cache, entry):
     FeatureShards(section("features") / f"DINOv2-{KEY}", (2,)).add({"a": np.ones(2)})
     FileMemo("group", str, "Reading").look_up([entry / "logs/a"])
+    TextCache("vectors", "model").write({"a text": np.ones(2)})
     write(section("models") / f".Net-{KEY}.k1ll_ed.draft/entry/half")
     printed = cli("cache", "--clear").output
     assert {path.name for path in empty_cache.rglob("*")} <= set(SECTIONS)
@@ -56,6 +58,7 @@ def test_clearing_leaves_and_names_the_users_files(cli, empty_cache, entry, tmp_
         write(section("models") / "best/net.h5"),
         write(section("models") / "best/checksums.json", checksums),
         write(section("files") / f"{KEY}.json.zlib"),
+        write(section("texts") / "results.sqlite"),
         write(section("models") / "poetry.lock", ""),
     }
     mine.add(array := write(section("features") / f"run-{KEY}/{KEY}.npy"))

@@ -1,4 +1,9 @@
-"""DINOv2 small (Oquab et al. 2023, arxiv.org/abs/2304.07193), for images of one fixed size."""
+"""DINOv2 small (Oquab et al. 2023, arxiv.org/abs/2304.07193), for images of one fixed size.
+
+KerasHub's DINOv2, in `hub_models`, gives the same features at about the same speed once its
+positions are resized here. It cannot replace this one: runs that fine-tuned `DINOv2` have stored
+their weights by these layers.
+"""
 
 from collections.abc import Mapping
 

@@ -41,9 +41,7 @@ class Encoders:
 
     def load(self, threads: int) -> Engines:
         specs = [spec for spec, _ in self.requests]
-        if self.engine == "trial":
-            loaded = list(map(engines.trial_engine, specs))
-        elif self.engine == "keras":
+        if self.engine == "keras":
             loaded = engines.keras_engines(self.requests, self.precision)
         else:
             loaded = engines.openvino_engines(self.requests, self.precision, threads)

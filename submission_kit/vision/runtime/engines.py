@@ -1,4 +1,4 @@
-"""What runs an encoder: OpenVINO on a CPU, Keras on a GPU, and a random projection in a trial."""
+"""What runs an encoder: OpenVINO on a CPU, and Keras on a GPU."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ import numpy as np
 from evaluator.errors import InputError
 from submission_kit import hardware
 from submission_kit.store.weights import Weights
-from submission_kit.vision.encoders import TRIAL_GRID, TRIAL_WIDTH, FeatureSpec
+from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.runtime.export import Request, exported
 
 Engine = Callable[[np.ndarray], np.ndarray]
@@ -98,16 +98,3 @@ def keras_engines(requests: Sequence[Request], precision: str) -> list[Engine]:
 
     with hardware.dtype_policy(precision):
         return [load(*request) for request in requests]
-
-
-def trial_engine(spec: FeatureSpec) -> Engine:
-    """Random weights over a coarse sample of the pixels, in place of the real encoder."""
-    samples = np.linspace(0, spec.architecture.size - 1, 8 * TRIAL_GRID).astype(int)
-    kernel = np.random.default_rng(list(spec.encoder.encode())).normal(size=(192, TRIAL_WIDTH))
-
-    def run(pixels: np.ndarray) -> np.ndarray:
-        coarse = pixels[:, samples][:, :, samples].reshape(-1, TRIAL_GRID, 8, TRIAL_GRID, 8, 3)
-        patches = np.abs(coarse.swapaxes(2, 3).reshape(-1, TRIAL_GRID**2, 192) @ kernel) / 2550
-        return (patches if spec.patches else patches.mean(axis=1)).astype(np.float32)
-
-    return run
