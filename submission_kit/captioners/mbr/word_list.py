@@ -1,87 +1,114 @@
 """The likeliest words for an image, after the 2021 winners (Castro et al.). Not for reading."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 import numpy as np
 
-from submission_kit.captioners.mbr.believing import (
+from evaluator.metrics.base import Metric
+from submission_kit.captioners.base import Captioner, Count, Labelled, Prediction
+from submission_kit.captioners.mbr.corpus import stage_name, stages
+from submission_kit.captioners.mbr.references import (
     DECIMALS,
-    Believing,
-    BelievingSettings,
-    Known,
-    Proposal,
-    paired_scores,
+    Candidate,
+    HeldOut,
+    References,
+    ReferenceSettings,
+    cross_validate,
 )
-from submission_kit.captioners.mbr.neighbourhood import Belief
+from submission_kit.captioners.mbr.vocabulary import TokenVocabulary
+from submission_kit.datasets.dataset import Views
 
 Order = Literal["apart", "likelihood", "position"]
 
 LENGTHS = (4, 6, 8, 11, 14, 17, 20, 23, 26, 30, 34, 39, 45, 52, 60, 72)
 
 
-class WordListSettings(BelievingSettings, frozen=True):
-    """`blind` writes one list for all images: the control for what the images add."""
+class WordListSettings(ReferenceSettings, frozen=True):
+    """The settings of `word-list`.
+
+    Attributes:
+        blind: Write one list for all images. This is the control for what the images add.
+        lengths: The numbers of words to try. The best on held-out cases is taken.
+    """
 
     blind: bool = False
+    lengths: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)] = LENGTHS
 
 
 class Tuning(msgspec.Struct):
+    """How many words a list has, and how they are ordered."""
+
     length: int
     order: Order
 
 
-class WordList(Believing[WordListSettings]):
+class WordList(Captioner[WordListSettings]):
+    """Writes the tokens t with the highest P(t | x) = sum_y p(y | x) [t in y]."""
+
     settings_type = WordListSettings
     readable = False
 
-    def tune(self, known: Known, chances: np.ndarray) -> None:
-        writer = ListWriter(known, self.settings.blind)
+    def fit(self, data: Labelled) -> None:
+        held_out = cross_validate(data.train, self.settings, self.context)
+        self.save("tuning", self._tuned(held_out))
+        for stage, studies in stages(data).items():
+            References.fit(self, stage, studies, held_out.ridge, len(data.everything))
 
-        def held_out_score(tuning: Tuning) -> float:
-            return paired_scores(writer.write(chances, tuning), known.captions, known.metric).mean()
+    def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
+        references, tuning = References.load(self, stage_name(final)), self.load("tuning", Tuning)
+        writer = ListWriter(references.pool, references.metric, self.settings)
+        predictions = []
+        for posterior in references.posteriors(studies):
+            matches = posterior.matches
+            probabilities = matches.novelty[:, None] * (posterior.weights @ writer.multi_hot)
+            for rows, shared in zip(matches.rows.T, matches.probabilities.T, strict=True):
+                captions = [references.corpus.captions[row] for row in rows]
+                probabilities += shared[:, None] * writer.vocabulary.multi_hot(captions)
+            offers = [[Candidate(text)] for text in writer.write(probabilities, tuning)]
+            predictions += [only for (only,) in references.ranked(offers, posterior)]
+        return predictions
 
-        length = max(LENGTHS, key=lambda length: held_out_score(Tuning(length, "apart")))
-        tunings = [Tuning(length, order) for order in get_args(Order)]
-        self.save("tuning", max(tunings, key=held_out_score))
+    def _tuned(self, held_out: HeldOut) -> Tuning:
+        metric = self.settings.aim(self.context)
+        writer = ListWriter(held_out.captions, metric, self.settings)
 
-    def proposer(self, stage: str, known: Known) -> Callable[[Belief], list[list[Proposal]]]:
-        writer, tuning = ListWriter(known, self.settings.blind), self.load("tuning", Tuning)
+        def score(tuning: Tuning) -> float:
+            lists = writer.write(held_out.probabilities, tuning)
+            return metric.measure_main(lists, held_out.captions).value
 
-        def propose(belief: Belief) -> list[list[Proposal]]:
-            chances = belief.novelty[:, None] * (belief.blend @ known.marks)
-            for rows, shares in zip(belief.rows.T, belief.shares.T, strict=True):
-                chances += shares[:, None] * known.lexicon.marks([known.captions[r] for r in rows])
-            return [[Proposal(text)] for text in writer.write(chances, tuning)]
-
-        return propose
+        length = max(self.settings.lengths, key=lambda length: score(Tuning(length, "apart")))
+        return max((Tuning(length, order) for order in get_args(Order)), key=score)
 
 
 class ListWriter:
-    def __init__(self, known: Known, blind: bool) -> None:
-        self.known, self.lexicon, self.blind = known, known.lexicon, blind
-        numbers = {token: number for number, token in enumerate(dict.fromkeys(self.lexicon.tokens))}
-        self.token_of = np.array([numbers[token] for token in self.lexicon.tokens])
-        # Every token outside the lexicon gets the one number past its end.
+    """Turns the probabilities of tokens into lists of words, ordered by what `captions` show."""
+
+    def __init__(self, captions: Sequence[str], metric: Metric, settings: WordListSettings) -> None:
+        self.vocabulary = vocabulary = TokenVocabulary(captions, metric, settings.minimum_count)
+        self.multi_hot, self.blind = vocabulary.multi_hot(captions), settings.blind
+        numbers = {token: number for number, token in enumerate(dict.fromkeys(vocabulary.tokens))}
+        self.token_of = np.array([numbers[token] for token in vocabulary.tokens])
+        # Every token outside the vocabulary gets the one number past its end.
         self.captions = [
-            [numbers.get(token, len(numbers)) for token in self.lexicon.tokenize(caption)]
-            for caption in known.pool
+            [numbers.get(token, len(numbers)) for token in vocabulary.tokenize(caption)]
+            for caption in captions
         ]
         self.size = len(numbers) + 1
 
-    def write(self, chances: np.ndarray, tuning: Tuning) -> list[str]:
+    def write(self, probabilities: np.ndarray, tuning: Tuning) -> list[str]:
         if self.blind:
-            chances = np.broadcast_to(self.known.marks.mean(axis=0), chances.shape)
-        labels = np.argsort(-chances.round(DECIMALS), kind="stable")[:, : tuning.length]
-        tokens = self.token_of[labels]
+            probabilities = np.broadcast_to(self.multi_hot.mean(axis=0), probabilities.shape)
+        columns = np.argsort(-probabilities.round(DECIMALS), kind="stable")[:, : tuning.length]
+        tokens = self.token_of[columns]
         if tuning.order == "position":
-            labels = np.take_along_axis(labels, self.positions[tokens].argsort(kind="stable"), 1)
+            columns = np.take_along_axis(columns, self.positions[tokens].argsort(kind="stable"), 1)
         elif tuning.order == "apart":
-            labels = np.take_along_axis(labels, self._apart(tokens), 1)
-        return [" ".join(self.lexicon.words[label] for label in row) for row in labels.tolist()]
+            columns = np.take_along_axis(columns, self._apart(tokens), 1)
+        return [" ".join(self.vocabulary.words[column] for column in row) for row in columns]
 
     @cached_property
     def positions(self) -> np.ndarray:
