@@ -12,6 +12,7 @@ from evaluator.choices import NOT_FOR_READING
 from evaluator.errors import InputError
 from evaluator.metrics.registry import find_metric
 from submission_kit.captioners.mbr.case_matching import CaseMatcher, Whitening
+from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words, has_conflict
 from submission_kit.captioners.mbr.posterior import PoolRegression, PosteriorModel
 from submission_kit.captioners.mbr.word_list import ListWriter, Tuning, WordListSettings
 from submission_kit.nearest import normalised
@@ -103,3 +104,11 @@ def test_best_bet_refuses_members_that_aim_at_different_metrics(tmp_path):
     overrides = {"consensus.metric": "rouge-1"}
     with pytest.raises(InputError, match="cannot be compared"):
         submission_kit.run(str(definition), "demo", tmp_path / "run", overrides=overrides)
+
+
+def test_words_conflict_if_captions_keep_them_apart():
+    captions = [f"{scan} of a mass, case {n}" for n in range(20) for scan in ("CT", "T2 MRI")]
+    pairs = conflicting_pairs([*captions, "MRI after CT"])
+    assert pairs == {("ct", "mri"), ("ct", "t2")}
+    assert has_conflict(content_words("T2 image of a mass seen on CT"), pairs)
+    assert not has_conflict(content_words("T2 MRI of a mass"), pairs)

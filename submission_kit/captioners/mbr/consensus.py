@@ -1,11 +1,12 @@
 """The whole labelled caption with the best expected score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from submission_kit.captioners.base import Captioner, Labelled, Prediction
+from submission_kit.captioners.base import Captioner, Count, Labelled, Prediction
+from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words, has_conflict
 from submission_kit.captioners.mbr.corpus import stage_name, stages
 from submission_kit.captioners.mbr.references import (
     DECIMALS,
@@ -20,16 +21,26 @@ from submission_kit.datasets.dataset import Views
 LEAST_PROBABILITY = 0.02
 
 
-class ConsensusSettings(ReferenceSettings, frozen=True):
-    """The settings of `consensus`."""
+# From the pool's weights for some images, to what each may be given if its caption is new.
+Proposer = Callable[[np.ndarray], list[list[Candidate]]]
 
-    retired: ClassVar[Mapping[str, str]] = dict.fromkeys(
-        ("sentences", "similar_studies"), "consensus now returns whole captions only"
-    )
+
+class ConsensusSettings(ReferenceSettings, frozen=True):
+    """The settings of `consensus`.
+
+    Attributes:
+        similar_studies: How many of the most similar studies may give their caption to a new
+            case. More raise BLEU, with captions that fit the image less.
+    """
+
+    similar_studies: Count = 100
+
+    prediction_only: ClassVar[tuple[str, ...]] = ("similar_studies",)
+    retired: ClassVar[Mapping[str, str]] = {"sentences": "consensus returns whole captions only"}
 
 
 class Consensus(Captioner[ConsensusSettings]):
-    """Chooses between the neighbours' captions and a shortlist of those that suit new cases."""
+    """Chooses between the captions that an image may share, and those of similar images."""
 
     settings_type = ConsensusSettings
     version = 2
@@ -37,8 +48,7 @@ class Consensus(Captioner[ConsensusSettings]):
     def fit(self, data: Labelled) -> None:
         ridge = cross_validate(data.train, self.settings, self.context).ridge
         for stage, studies in stages(data).items():
-            references = References.fit(self, stage, studies, ridge, len(data.everything))
-            self.save(f"{stage}-shortlist", _shortlist(references))
+            References.fit(self, stage, studies, ridge, len(data.everything))
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         return [best for (best,) in self.candidates(studies, 1, final=final)]
@@ -47,26 +57,47 @@ class Consensus(Captioner[ConsensusSettings]):
         self, studies: Sequence[Views], count: int, *, final: bool
     ) -> list[list[Prediction]]:
         references = References.load(self, stage_name(final))
-        shortlist = self.load(f"{stage_name(final)}-shortlist", list[Candidate])
-        captions, if_new = references.corpus.captions, references.scores_if_new(shortlist)
-        ranked = []
+        propose = self._proposer(references, f"{stage_name(final)}-shortlist", count)
+        captions, ranked = references.corpus.captions, []
         for posterior in references.posteriors(studies):
-            expected = (posterior.weights @ if_new.T).round(DECIMALS)
-            favourites = np.argsort(-expected, kind="stable")[:, :count]
-            likely = posterior.matches.probabilities > LEAST_PROBABILITY
+            matches = posterior.matches
+            likely = matches.probabilities > LEAST_PROBABILITY
             offers = [
-                [Candidate(captions[row], (row,)) for row in rows[likely[image]].tolist()]
-                + [shortlist[number] for number in favourites[image]]
-                for image, rows in enumerate(posterior.matches.rows)
+                [Candidate(captions[row], (row,)) for row in rows[chosen].tolist()] + if_new
+                for rows, chosen, if_new in zip(
+                    matches.rows, likely, propose(posterior.weights), strict=True
+                )
             ]
             ranked += [texts[:count] for texts in references.ranked(offers, posterior)]
         return ranked
 
+    def _proposer(self, references: References, stored: str, count: int) -> Proposer:
+        rows = None
+        if (self.folder / f"{stored}.json").exists():  # Format 1 has one list for all images.
+            shortlist = self.load(stored, list[Candidate])
+        else:
+            rows = _consistent(references.pool)
+            shortlist = [Candidate(references.pool[row], (row,)) for row in rows]
+        scores = references.scores_if_new(shortlist)
 
-def _shortlist(references: References) -> list[Candidate]:
-    """The captions that would be best for some study of the pool, were its case unlabelled."""
-    pool = [Candidate(caption, (row,)) for row, caption in enumerate(references.pool)]
-    cases = np.array(references.corpus.cases[: len(pool)])
-    weights = references.model.regression.held_out_weights(cases)
-    winners = (weights @ references.scores_if_new(pool).T.astype(np.float32)).argmax(axis=1)
-    return [pool[row] for row in np.unique(winners)]
+        def propose(weights: np.ndarray) -> list[list[Candidate]]:
+            expected = (weights @ scores.T).round(DECIMALS)
+            if rows:
+                unlike = np.argsort(-weights[:, rows])[:, self.settings.similar_studies :]
+                np.put_along_axis(expected, unlike, -np.inf, axis=1)
+            best = np.argsort(-expected, kind="stable")[
+                :, : min(count, self.settings.similar_studies)
+            ]
+            return [[shortlist[number] for number in numbers] for numbers in best]
+
+        return propose
+
+
+def _consistent(captions: Sequence[str]) -> list[int]:
+    """The captions without conflicting words.
+
+    One that speaks of both CT and MRI matches many references a little, and so would often win.
+    """
+    pairs = conflicting_pairs(captions)
+    rows = range(len(captions))
+    return [row for row in rows if not has_conflict(content_words(captions[row]), pairs)] or [*rows]
