@@ -27,6 +27,7 @@ from submission_kit.datasets.audit import audit
 from submission_kit.datasets.coco import export_coco
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.nearest import nearest, normalised
+from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.planning import make_plan
 from submission_kit.store.ownership import clear
@@ -73,7 +74,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def cached_features(data: Path) -> Callable[[], np.ndarray]:
     """Fill the cache for `consensus`, and return what reads DenseNet121's features from it."""
-    plan = make_plan("consensus", open_dataset(data), Options())
+    plan = make_plan("consensus", Data(data), Options())
     specs, images = plan.graph.root.settings.features(), list(plan.digests)
     bank = partial(feature_bank.FeatureBank, plan.digests, plan.weights, workers=DrawnFeatures())
     feature_bank.SECONDS_BETWEEN_SHARDS = 0

@@ -12,7 +12,7 @@ from submission_kit.cli.definitions import set_option
 from submission_kit.datasets.splits import SplitMode
 
 if TYPE_CHECKING:
-    from submission_kit.datasets.dataset import Dataset
+    from submission_kit.pipeline.data import Data
     from submission_kit.pipeline.options import Options
     from submission_kit.pipeline.planning import Plan
 
@@ -62,9 +62,9 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def chosen(
     names: Sequence[str], data: str, assignments: Sequence[str], **choices: Any
-) -> tuple["Dataset", "Options"]:
-    """The values of `run_options`. The runs are found first: a data set may be slow to open."""
-    from submission_kit.datasets.opening import open_dataset
+) -> tuple["Data", "Options"]:
+    """What the values of `run_options` stand for."""
+    from submission_kit.pipeline.data import Data
     from submission_kit.definitions.catalogue import locate
     from submission_kit.definitions.overrides import parse_overrides
     from submission_kit.pipeline.options import Options
@@ -77,7 +77,7 @@ def chosen(
             )
     about_data = {name: choices.pop(name) for name in ("train_on", "test_on", "edition")}
     options = Options(overrides=parse_overrides(assignments), **choices)
-    return open_dataset(data, **about_data), options
+    return Data(data, **about_data), options
 
 
 def plans_and_folders(
@@ -86,12 +86,11 @@ def plans_and_folders(
     """Plan every run before starting one, so that a mistake in the last costs no hours."""
     from dataclasses import replace
 
-    from submission_kit.pipeline.planning import Planner
+    from submission_kit.pipeline.planning import make_plan
 
-    dataset, options = chosen(names, **choices)
-    planner = Planner(dataset)
+    data, options = chosen(names, **choices)
     every = (
-        planner.plan(name, replace(options, seed=seed))
+        make_plan(name, data, replace(options, seed=seed))
         for name in names
         for seed in seeds or [options.seed]
     )

@@ -47,8 +47,8 @@ def sweep(
     from submission_kit.report.sweep_table import sweep_table
 
     space = parse_space(tried)
-    dataset, options = chosen([name], **choices)
+    data, options = chosen([name], **choices)
     swept = sweeping.sweep(
-        name, space, dataset, out, budget=budget, folds=folds, options=options, cluster=cluster
+        name, space, data.dataset, out, budget=budget, folds=folds, options=options, cluster=cluster
     )
     click.echo(sweep_table(swept))

@@ -37,9 +37,9 @@ class Partition:
         return self.train + self.dev + self.val if split == "test" else self.train
 
 
-def usual_split(dataset: Dataset) -> SplitMode:
+def usual_split(holds_reports: bool) -> SplitMode:
     """For a run that names none. Papers on reports tune on validation, and report test."""
-    return "given" if dataset.holds_reports else "official"
+    return "given" if holds_reports else "official"
 
 
 def partition(

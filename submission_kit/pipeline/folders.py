@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluator.errors import InputError
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Record, Result, read_result
-from submission_kit.datasets.dataset import Dataset
+from submission_kit.pipeline.data import Identity
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.planning import Plan
 from submission_kit.store import keys
@@ -24,9 +24,9 @@ def stored_result(folder: Path) -> Result | None:
         raise InputError(f"{error} It is left as it is: choose another --out.") from error
 
 
-def results_folder(dataset: Dataset) -> Path:
+def results_folder(data: Identity) -> Path:
     """Where the results on a data set go. Its name, which a file may give, is never a path."""
-    return RESULTS_FOLDER / (re.sub(r"[/\\:\0]+", "-", dataset.name).strip(".-") or "data")
+    return RESULTS_FOLDER / (re.sub(r"[/\\:\0]+", "-", data.name).strip(".-") or "data")
 
 
 def default_folder(plan: Plan, force: bool = False) -> Path:
@@ -34,7 +34,7 @@ def default_folder(plan: Plan, force: bool = False) -> Path:
 
     `force` takes the place of a result only if that was the same request, as before an edit.
     """
-    plain = results_folder(plan.dataset) / plan.folder_name
+    plain = results_folder(plan.identity) / plan.folder_name
     beside = plain.with_name(f"{plain.name}-{plan.key[:8]}")
     if beside.exists():
         return beside
@@ -50,7 +50,7 @@ def finished_result(plan: Plan, out: Path | None) -> Result:
     stored = stored_result(folder)
     if stored is None or _request(stored.record, plan) != plan.request:
         raise InputError(
-            f"{plan.label} has no result on {plan.dataset.name} in {folder}. "
+            f"{plan.label} has no result on {plan.identity.name} in {folder}. "
             "Run it first, with the same options, or name its folder."
         )
     return stored
@@ -68,7 +68,7 @@ def _request(record: Record, plan: Plan) -> str:
         return record.request
     options, dataset = plan.options, record.dataset
     alike = (
-        (dataset.fingerprint, dataset.edition) == (plan.fingerprint, plan.dataset.edition)
+        (dataset.fingerprint, dataset.edition) == (plan.identity.fingerprint, plan.identity.edition)
         and (record.seed, record.split_seed) == (options.seed, options.dealing_seed)
         and (record.precision, record.trial) == (options.precision, options.trial)
         and set(record.weights.values()) == {file.digest for file in plan.weights.values()}

@@ -13,6 +13,7 @@ from submission_kit.datasets.splits import Partition, SplitMode, partition, usua
 from submission_kit.datasets.tasks import TASKS, Task, require_concepts
 from submission_kit.definitions.graph import Graph, Node, resolve_graph
 from submission_kit.extras import require_extra
+from submission_kit.pipeline.data import Data, Identity
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.pretrained import with_weights
 from submission_kit.pipeline.trial import toy_partition
@@ -21,30 +22,37 @@ from submission_kit.store import keys
 from submission_kit.store.weights import Source, Weights
 
 LONGEST_SUFFIX = 60
-# Beyond both of these, unreadable images mean a broken download or a missing decoder.
-MOST_UNREADABLE, LARGEST_UNREADABLE_SHARE = 5, 0.05
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A run that is ready to start.
-
-    Attributes:
-        digests: The content digest of each readable image.
-        unreadable: The studies with an image that cannot be read, each with the cause.
-    """
+    """A run on a data set. Its keys and its folder's name are known without opening the data."""
 
     graph: Graph
-    dataset: Dataset
+    data: Data
+    identity: Identity
     options: Options
-    digests: Mapping[Path, str]
-    unreadable: Mapping[str, str]
     weights: Mapping[Source, Weights]
-    fingerprint: str
 
     @property
     def task(self) -> Task:
-        return TASKS[self.graph.root.task](self.dataset.edition)
+        return TASKS[self.graph.root.task](self.identity.edition)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The studies that this run can use. It raises an error if the data do not serve it."""
+        nodes = self.graph.nodes.values()
+        if any(node.task == "concepts" or node.settings.needs_concepts() for node in nodes):
+            require_concepts(self.data.dataset, self.graph.root.name)
+        dataset = self.task.prepared(self.data.readable())
+        if any(node.settings.sees_images() for node in nodes):
+            self.data.require_images()
+        return dataset
+
+    @property
+    def digests(self) -> Mapping[Path, str]:
+        """The content digest of each readable image."""
+        return self.data.inventory.digests
 
     @property
     def split(self) -> SplitMode:
@@ -93,13 +101,13 @@ class Plan:
 
     def request_of(self, nodes: Iterable[Node]) -> str:
         """The key of asking for `nodes` with this plan's data, weights and options."""
-        options, dataset = self.options, self.dataset
+        options, data = self.options, self.identity
         return keys.request_key(
             [keys.Step(n.name, f"{n.task} {n.method_name}", n.settings.changed()) for n in nodes],
             [file.digest for file in self.weights.values()],
-            self.fingerprint,
+            data.fingerprint,
             {
-                "scoring": (dataset.metric, dataset.edition),
+                "scoring": (data.metric, data.edition),
                 "split": (self.split, options.dealing_seed),
                 "fitting": (options.seed, options.precision, options.trial),
             },
@@ -107,87 +115,14 @@ class Plan:
 
     @property
     def _own_split(self) -> SplitMode:
-        return self.graph.root.definition.split or usual_split(self.dataset)
+        return self.graph.root.definition.split or usual_split(self.identity.holds_reports)
 
 
-def make_plan(run: str | Path, dataset: Dataset, options: Options) -> Plan:
-    return Planner(dataset).plan(run, options)
-
-
-class Planner:
-    """Plans runs on one data set, whose images it examines only once."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
-
-    @collector_paused()
-    def plan(self, run: str | Path, options: Options) -> Plan:
-        require_precision(options.precision)
-        if options.precision == "int8":
-            require_extra("int8", "--precision int8")
-        graph = resolve_graph(run, options.overrides)
-        nodes = graph.nodes.values()
-        if any(node.task == "concepts" or node.settings.needs_concepts() for node in nodes):
-            require_concepts(self.dataset, graph.root.name)
-        dataset = TASKS[graph.root.task](self.dataset.edition).prepared(self.dataset)
-
-        inventory, unreadable = self._inventory, self._unreadable
-        if any(node.settings.sees_images() for node in nodes):
-            # A few unreadable images are worked around. Missing ones point to a wrong folder.
-            (inventory if self._is_broken else replace(inventory, unreadable={})).require_all()
-        if unreadable:
-            dataset = _without_unreadable(dataset, unreadable)
-
-        weights: dict[Source, Weights] = {}
-        if not options.trial:
-            graph, weights = with_weights(graph, options.skip_unreachable)
-        return Plan(
-            graph, dataset, options, inventory.digests, unreadable, weights, self._fingerprint
-        )
-
-    @cached_property
-    def _inventory(self) -> Inventory:
-        images = (image for study in self.dataset.studies for image in study.images)
-        return take_inventory(images, self.dataset.root)
-
-    @property
-    def _is_broken(self) -> bool:
-        count, readable = len(self._inventory.unreadable), len(self._inventory.digests)
-        return count > max(MOST_UNREADABLE, LARGEST_UNREADABLE_SHARE * (count + readable))
-
-    @cached_property
-    def _unreadable(self) -> dict[str, str]:
-        """Alike for runs that see images and runs that do not, so that they can be compared."""
-        causes = self._inventory.unreadable
-        studies = self.dataset.studies if causes and not self._is_broken else ()
-        return {s.id: causes[image] for s in studies for image in s.images if image in causes}
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        dataset, digests = self.dataset, self._inventory.digests
-        return keys.fingerprint(
-            [(study.id, study.case, content_of(study, digests)) for study in studies]
-            for studies in (dataset.train, dataset.val, dataset.test)
-        )
-
-
-def content_of(study: Study, digests: Mapping[Path, str]) -> object:
-    """What a model can learn from a study."""
-    return [digests.get(image) for image in study.images], study.caption, study.concepts
-
-
-def _without_unreadable(dataset: Dataset, unreadable: Mapping[str, str]) -> Dataset:
-    """Test studies stay, as the upload must have them all."""
-    notes = list(dataset.notes)
-    if labelled := [study.id for study in dataset.train + dataset.val if study.id in unreadable]:
-        notes.append(f"Left out as unreadable ({len(labelled):,}): {first_few(labelled)}.")
-    if test := [study.id for study in dataset.test if study.id in unreadable]:
-        notes.append(
-            f"Unreadable test images, given the constant prediction ({len(test):,}): "
-            f"{first_few(test, 20)}."
-        )
-    train, val = (
-        tuple(study for study in studies if study.id not in unreadable)
-        for studies in (dataset.train, dataset.val)
-    )
-    return replace(dataset, train=train, val=val, notes=tuple(notes))
+def make_plan(run: str | Path, data: Data, options: Options) -> Plan:
+    require_precision(options.precision)
+    if options.precision == "int8":
+        require_extra("int8", "--precision int8")
+    graph = resolve_graph(run, options.overrides)
+    identity = data.identity  # A mistake in the data is told before weights are downloaded.
+    graph, weights = (graph, {}) if options.trial else with_weights(graph, options.skip_unreachable)
+    return Plan(graph, data, identity, options, weights)

@@ -33,7 +33,7 @@ def record_of(plan: Plan, data_location: str, engine: str) -> Record:
         precision=options.precision,
         dataset=DatasetRecord(
             name=dataset.name,
-            fingerprint=plan.fingerprint,
+            fingerprint=plan.identity.fingerprint,
             root=data_location,
             split=parts.description,
             sizes=sizes,
@@ -41,7 +41,7 @@ def record_of(plan: Plan, data_location: str, engine: str) -> Record:
             edition=dataset.edition,
             notes=dataset.notes,
             files=tuple(dataset.describe_files()),
-            unreadable=dict(plan.unreadable),
+            unreadable=dict(plan.data.unreadable),
         ),
         metric=dataset.metric,
         text=dataset.text,

@@ -14,6 +14,7 @@ from submission_kit.datasets.opening import open_dataset
 from submission_kit.datasets.splits import SplitMode
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
+from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.fitting import System, selection_metric
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.planning import Plan, make_plan
@@ -62,7 +63,7 @@ def run(
         skip_unreachable=skip_unreachable,
         trial=trial,
     )
-    plan = make_plan(name, data if isinstance(data, Dataset) else open_dataset(data), options)
+    plan = make_plan(name, Data(data), options)
     job = Job(plan, Path(out) if out else None, force=force)
     (result,) = carry_out_all([job], cluster)
     return result
@@ -80,6 +81,11 @@ class Job:
     def folder(self) -> Path:
         return self.out or folders.default_folder(self.plan, self.force)
 
+    def check(self) -> None:
+        """Raise now whatever error the data or the folder would cause later."""
+        if self.needs_work():
+            _ = self.plan.partition
+
     def needs_work(self) -> bool:
         stored = folders.stored_result(self.folder)
         if stored is None or self.force:
@@ -89,13 +95,13 @@ class Job:
                 f"{self.folder} holds a different result: {stored.record.label} on "
                 f"{stored.record.dataset.name}. Choose another --out, or replace it with --force."
             )
-        if damaged := stored.damaged():
-            note(f"{self.folder} is damaged ({first_few(damaged)}), and is worked out again.")
-        return bool(damaged)
+        return bool(stored.damaged())
 
 
 def carry_out_all(jobs: Sequence[Job], cluster: str | None = None) -> Iterator[Result]:
     """Yield each run's result. Of several training workers, only the chief has one."""
+    for job in jobs:  # A mistake in the last run must not cost the hours of the first.
+        job.check()
     if worker_place()[0]:
         for job in jobs:
             _assist(job)
@@ -107,15 +113,15 @@ def carry_out_all(jobs: Sequence[Job], cluster: str | None = None) -> Iterator[R
 
 def carry_out(job: Job) -> Result:
     folder, plan = job.folder, job.plan
-    metrics = [
-        selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)
-    ]  # A mistaken name costs no hours.
     with claimed(folder):
         if job.folder != folder:  # Another result took the folder while this run waited for it.
             return carry_out(job)
         files = RunFiles(folder)
         if from_chief(job.needs_work()):
+            if not job.force and (stored := folders.stored_result(folder)):
+                note(f"{folder} is damaged ({first_few(stored.damaged())}). Working it out again.")
             draft = RunFiles(files.draft(plan.key))
+            metrics = [selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)]
             publish(draft, work(plan, draft, folder, metrics, job.force), files)
     return read_result(folder)
 

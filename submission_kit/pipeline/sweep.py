@@ -22,7 +22,8 @@ from submission_kit.pipeline.evaluate import Evaluation, evaluate
 from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.folders import results_folder
 from submission_kit.pipeline.options import Options
-from submission_kit.pipeline.planning import Plan, Planner
+from submission_kit.pipeline.planning import Plan, make_plan
+from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.working import embed_all
 from submission_kit.progress import note
 
@@ -133,8 +134,8 @@ class _Runner:
         address: str | None,
     ) -> None:
         self.file, self.options, self.folds = locate(str(name)), options, folds
-        self.planner = Planner(dataset)
-        self.folder = Path(out or results_folder(dataset) / f"{self.file.stem}-sweep")
+        self.data = Data(dataset)
+        self.folder = Path(out or results_folder(self.data.identity) / f"{self.file.stem}-sweep")
         self.cluster = None
         if address:
             from submission_kit.pipeline.cluster import Cluster
@@ -179,7 +180,7 @@ class _Runner:
     def _plan(self, values: Values) -> Plan | InputError:
         options = replace(self.options, overrides={**self.options.overrides, **values})
         try:
-            return self.planner.plan(self.file, options)
+            return make_plan(self.file, self.data, options)
         except InputError as error:  # Some combinations of a grid may be impossible.
             return error
 

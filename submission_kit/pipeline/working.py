@@ -19,7 +19,7 @@ from submission_kit.pipeline.submission import write_submissions
 
 
 def readable_views(plan: Plan, studies: Sequence[Study]) -> list[Views | None]:
-    return [None if study.id in plan.unreadable else study.images for study in studies]
+    return [None if study.id in plan.data.unreadable else study.images for study in studies]
 
 
 def embed_all(system: System, plan: Plan) -> None:
@@ -69,7 +69,7 @@ def work(
         record.notes += () if plan.dataset.holds_reports else packaged.notes
 
     record = assess(Result(draft.path, record), metrics)
-    reported = [s for s in parts.held_out()[record.reported_split] if s.id not in plan.unreadable]
+    reported = [s for s in parts.held_out()[record.reported_split] if s.id not in plan.data.unreadable]
     record.scores[record.reported_split] |= system.root.measure(reported)
     timings["total"] = time.perf_counter() - started
     record.timings = {step: round(seconds, 3) for step, seconds in timings.items()}
