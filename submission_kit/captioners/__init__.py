@@ -6,6 +6,7 @@ it begins with `submission_kit`.
 
 METHODS = {
     "best-bet": "mbr.best_bet:BestBet",
+    "captions": "mbr.captions:Captions",
     "consensus": "mbr.consensus:Consensus",
     "constant": "constant:Constant",
     "language-model": "neural.language_model:LanguageModel",
@@ -14,6 +15,7 @@ METHODS = {
     "network-neighbours": "retrieval.network_neighbours:NetworkNeighbours",
     "r2gen": "neural.r2gen:R2GenCaptioner",
     "recurrent": "neural.recurrent:Recurrent",
+    "rerank": "mbr.rerank:Rerank",
     "rtex": "submission_kit.concepts.rtex:RTEx",
     "tag-neighbours": "submission_kit.concepts.tag_neighbours:TagNeighbours",
     "visualgpt": "neural.visualgpt:VisualGPTCaptioner",

@@ -12,7 +12,7 @@ from evaluator.files import atomic_path
 from evaluator.metrics.base import Metric
 from evaluator.metrics.registry import find_metric
 from evaluator.scoring import score
-from evaluator.user_code import code_digest
+from evaluator.user_code import code_digest, load_class
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.store import keys
 from submission_kit.store.weights import Source, Weights
@@ -60,6 +60,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def sources_to_predict(self) -> tuple[Source, ...]:
         """Those of `sources` that a finished run still needs."""
         return self.sources()
+
+    def user_metrics(self) -> tuple[str, ...]:
+        """The metrics that these settings name as `mine.py:Class`, whose code the method runs."""
+        return ()
 
     def sees_images(self) -> bool:
         return bool(self.features())
@@ -228,10 +232,11 @@ class Captioner(ABC, Generic[SettingsType]):
         return {}
 
     @classmethod
-    def code_version(cls) -> str:
+    def code_version(cls, settings: Settings) -> str:
         """The kit's methods state their version. Any edit to a user's file makes a new one."""
-        is_own = cls.__module__.startswith("submission_kit.")
-        return str(cls.version) if is_own else f"{cls.version}-{code_digest(cls)}"
+        classes = [cls, *(load_class(name, Metric) for name in settings.user_metrics())]
+        users = [kind for kind in classes if not kind.__module__.startswith("submission_kit.")]
+        return "-".join([str(cls.version), *map(code_digest, users)])
 
     def key(self, data: Labelled, *, without: Collection[str] | None = None) -> str:
         """The key of what `fit` learns from `data`, apart from the settings in `without`."""
@@ -239,7 +244,7 @@ class Captioner(ABC, Generic[SettingsType]):
         ignored = settings.prediction_only if without is None else without
         return keys.model_key(
             type(self).__name__,
-            self.code_version(),
+            self.code_version(settings),
             {name: value for name, value in settings.changed().items() if name not in ignored},
             [weights[source].digest for source in settings.sources() if source in weights],
             # A method may learn from its parents' predictions, so all their settings count.

@@ -48,6 +48,10 @@ class Node:
         return method_type(self.method, self.task)
 
     @property
+    def version(self) -> str:
+        return self.kind.code_version(self.settings)
+
+    @property
     def method_name(self) -> str:
         """`method` without the folder of a user's file."""
         file = source_file(self.method)

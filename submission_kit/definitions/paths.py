@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from evaluator.user_code import source_file
 from submission_kit.vision.encoders import ENCODERS
 
 KEYWORDS = frozenset(["", "declared", "keras", "none", *ENCODERS])
@@ -13,9 +14,12 @@ def anchored(value: Any, folder: Path) -> Any:
     """`value` with its paths made absolute, so that a run finds its files from any folder."""
 
     def absolute(text: str) -> str:
-        places = (base / Path(text).expanduser() for base in (folder, Path()))
+        file = source_file(text)
+        places = (base / (file or Path(text).expanduser()) for base in (folder, Path()))
         found = next((place for place in places if place.exists()), None)
-        return str(found.absolute()) if found and text not in KEYWORDS else text
+        if found is None or text in KEYWORDS:
+            return text
+        return f"{found.absolute()}:{text.rpartition(':')[2]}" if file else str(found.absolute())
 
     return _each_text(value, absolute)
 
@@ -36,5 +40,5 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
         case list() | tuple():
             return [_each_text(part, change) for part in value]
         case dict():
-            return {key: _each_text(part, change) for key, part in value.items()}
+            return {change(key) if source_file(key) else key: _each_text(part, change) for key, part in value.items()}
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath
 from evaluator.formats.ids import bare_id
 from evaluator.results.record import Result, StepRecord, read_result
@@ -52,20 +52,25 @@ def caption(
 
 
 def stored_nodes(result: Result, trust_code: bool) -> dict[str, Node]:
-    def method(name: str, step: StepRecord) -> str:
-        if is_user_code(step.method) and not trust_code:
-            raise InputError(
-                f"{result.folder} has a method of its own, {step.method}, and opening it runs that "
-                "code. If you trust where the folder came from, pass --trust-code."
-            )
-        if source_file(step.method):
-            return f"{result.files.code(name)}:{step.method.rpartition(':')[2]}"
-        return step.method
+    """The run's methods. No code that the folder brings or names runs without `trust_code`."""
 
-    return {
-        name: Node.restored(name, method(name, step), step.task, step.settings, step.parents)
-        for name, step in result.record.definition.items()
-    }
+    def require_trust(*names: str) -> None:
+        if not trust_code and (code := list(filter(is_user_code, names))):
+            raise InputError(
+                f"{result.folder} uses code that is not the kit's ({first_few(code)}), and would "
+                "run it. If you trust where the folder came from, pass --trust-code."
+            )
+
+    require_trust(result.record.metric)
+    nodes = {}
+    for name, step in result.record.definition.items():
+        require_trust(step.method)
+        method = step.method
+        if source_file(method):
+            method = f"{result.files.code(name)}:{method.rpartition(':')[2]}"
+        nodes[name] = Node.restored(name, method, step.task, step.settings, step.parents)
+        require_trust(*nodes[name].settings.user_metrics())
+    return nodes
 
 
 def _restored(result: Result, nodes: dict[str, Node], studies: Sequence[Views]) -> System:
@@ -74,12 +79,10 @@ def _restored(result: Result, nodes: dict[str, Node], studies: Sequence[Views]) 
     inventory.require_all()
     sources = [source for node in nodes.values() for source in node.settings.sources_to_predict()]
     weights = {} if record.trial else {source: as_recorded(source, record) for source in sources}
-    if is_user_code(record.metric):
-        raise InputError(
-            f"{result.files.record} is damaged: no run is selected by {record.metric}."
-        )
+    bank = FeatureBank(inventory.digests, weights, record.precision)
+    bank.reduces_jpegs = bool(record.request)  # Runs of format 1 decoded every JPEG whole.
     context = Context(
-        bank=FeatureBank(inventory.digests, weights, record.precision),
+        bank=bank,
         weights=weights,
         seed=record.seed,
         precision=record.precision,

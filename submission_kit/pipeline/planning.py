@@ -96,7 +96,7 @@ class Plan:
 
     @cached_property
     def key(self) -> str:
-        versions = [node.kind.code_version() for node in self.graph.nodes.values()]
+        versions = [node.version for node in self.graph.nodes.values()]
         return keys.run_key(self.request, versions)
 
     def request_of(self, nodes: Iterable[Node]) -> str:

@@ -70,13 +70,14 @@ def _step(node: Node, plan: Plan) -> StepRecord:
     """A path stays absolute only where `caption` will need the file."""
     sources = node.settings.sources_to_predict()
     needed = [plan.weights[source].path for source in sources if source in plan.weights]
+    needed += map(Path, node.settings.user_metrics())
 
     def is_needed(path: Path) -> bool:
         return plan.options.trial or any(file.is_relative_to(path) for file in needed)
 
     settings = shortened(msgspec.to_builtins(node.settings), keep=is_needed)
     parents = {shortened(spelling): name for spelling, name in node.parents.items()}
-    return StepRecord(node.method_name, settings, parents, node.task, node.kind.code_version())
+    return StepRecord(node.method_name, settings, parents, node.task, node.version)
 
 
 def _origin(file: Weights) -> str:
