@@ -64,9 +64,9 @@ def chosen(
     names: Sequence[str], data: str, assignments: Sequence[str], **choices: Any
 ) -> tuple["Data", "Options"]:
     """What the values of `run_options` stand for."""
-    from submission_kit.pipeline.data import Data
     from submission_kit.definitions.catalogue import locate
     from submission_kit.definitions.overrides import parse_overrides
+    from submission_kit.pipeline.data import Data
     from submission_kit.pipeline.options import Options
 
     files: dict[str, Path] = {}

@@ -40,5 +40,8 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
         case list() | tuple():
             return [_each_text(part, change) for part in value]
         case dict():
-            return {change(key) if source_file(key) else key: _each_text(part, change) for key, part in value.items()}
+            return {
+                change(key) if source_file(key) else key: _each_text(part, change)
+                for key, part in value.items()
+            }
     return value

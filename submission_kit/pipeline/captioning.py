@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath
 from evaluator.formats.ids import bare_id
-from evaluator.results.record import Result, StepRecord, read_result
+from evaluator.results.record import Result, read_result
 from evaluator.user_code import is_user_code, source_file
 from submission_kit.captioners.base import Context, Prediction
 from submission_kit.datasets.dataset import Views

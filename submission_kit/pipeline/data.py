@@ -12,7 +12,7 @@ from evaluator import __version__
 from evaluator.errors import first_few
 from submission_kit.datasets.dataset import Dataset, Study, collector_paused
 from submission_kit.datasets.inventory import Inventory, take_inventory
-from submission_kit.datasets.opening import folder_stamp, open_dataset
+from submission_kit.datasets.opening import folder_stamp, open_dataset, stamp_covers
 from submission_kit.store import keys
 from submission_kit.store.file_memo import remembered
 
@@ -45,10 +45,16 @@ class Data:
     def identity(self) -> Identity:
         """Remembered while no file of the folder changes, which spares a large set's opening."""
         source = self.source
-        if isinstance(source, Dataset) or (stamp := folder_stamp(source)) is None:
+        if isinstance(source, Dataset):
             return self._identify()
+
+        def if_covered() -> Identity | None:
+            return self._identify() if stamp_covers(self.dataset) else None
+
         name = ("identity", ascii(str(source)), ascii(str(Path(source).resolve())), self.choices)
-        return remembered(name, (stamp, __version__), Identity, self._identify)
+        inputs = (folder_stamp(source), __version__)
+        kind: Any = Identity | None
+        return remembered(name, inputs, kind, if_covered) or self._identify()
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -65,7 +71,9 @@ class Data:
 
     def require_images(self) -> None:
         """A few unreadable images are worked around. A missing one points to a wrong folder."""
-        (self.inventory if self._is_broken else replace(self.inventory, unreadable={})).require_all()
+        (
+            self.inventory if self._is_broken else replace(self.inventory, unreadable={})
+        ).require_all()
 
     def readable(self) -> Dataset:
         """The data set without its unreadable labelled studies. An upload needs every test id.

@@ -6,8 +6,8 @@ from pathlib import Path
 from evaluator.errors import InputError
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Record, Result, read_result
-from submission_kit.pipeline.data import Identity
 from submission_kit.definitions.graph import Node
+from submission_kit.pipeline.data import Identity
 from submission_kit.pipeline.planning import Plan
 from submission_kit.store import keys
 

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from evaluator.errors import first_few
-from submission_kit.datasets.dataset import Dataset, Study, collector_paused
-from submission_kit.datasets.inventory import Inventory, take_inventory
+from submission_kit.datasets.dataset import Dataset, collector_paused
 from submission_kit.datasets.splits import Partition, SplitMode, partition, usual_split
 from submission_kit.datasets.tasks import TASKS, Task, require_concepts
 from submission_kit.definitions.graph import Graph, Node, resolve_graph

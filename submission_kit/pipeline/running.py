@@ -10,7 +10,6 @@ from evaluator.errors import InputError, first_few
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result, read_result
 from submission_kit.datasets.dataset import Dataset
-from submission_kit.datasets.opening import open_dataset
 from submission_kit.datasets.splits import SplitMode
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
@@ -121,7 +120,9 @@ def carry_out(job: Job) -> Result:
             if not job.force and (stored := folders.stored_result(folder)):
                 note(f"{folder} is damaged ({first_few(stored.damaged())}). Working it out again.")
             draft = RunFiles(files.draft(plan.key))
-            metrics = [selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)]
+            metrics = [
+                selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)
+            ]
             publish(draft, work(plan, draft, folder, metrics, job.force), files)
     return read_result(folder)
 

@@ -18,12 +18,12 @@ from submission_kit.datasets.opening import open_dataset
 from submission_kit.definitions.catalogue import locate, shipped
 from submission_kit.definitions.paths import shortened
 from submission_kit.definitions.search_space import Range, SearchSpace
+from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.evaluate import Evaluation, evaluate
 from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.folders import results_folder
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.planning import Plan, make_plan
-from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.working import embed_all
 from submission_kit.progress import note
 

@@ -69,7 +69,9 @@ def work(
         record.notes += () if plan.dataset.holds_reports else packaged.notes
 
     record = assess(Result(draft.path, record), metrics)
-    reported = [s for s in parts.held_out()[record.reported_split] if s.id not in plan.data.unreadable]
+    reported = [
+        s for s in parts.held_out()[record.reported_split] if s.id not in plan.data.unreadable
+    ]
     record.scores[record.reported_split] |= system.root.measure(reported)
     timings["total"] = time.perf_counter() - started
     record.timings = {step: round(seconds, 3) for step, seconds in timings.items()}

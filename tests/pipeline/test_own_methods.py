@@ -171,7 +171,9 @@ def test_caption_takes_a_lone_path_and_images_in_memory(image):
 
 
 def test_a_vote_over_concept_runs_is_a_concept_run(cli):
-    Path("both.toml").write_text('method = "vote"\n[settings]\nmembers = ["concepts", "concepts-knn"]')
+    Path("both.toml").write_text(
+        'method = "vote"\n[settings]\nmembers = ["concepts", "concepts-knn"]'
+    )
     record = submission_kit.run("both.toml").record
     assert (record.task, record.main_score) == ("concepts", "f1")
     assert record.scores["val"]["f1"] > record.controls["val"].constant["f1"]

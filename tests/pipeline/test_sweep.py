@@ -30,7 +30,9 @@ def test_the_winner_is_a_definition_with_that_dev_score(cli, cheap_encoders):
     assert cheap_encoders.total() == 128  # Train and dev, once for all six tries.
     winner = done.stdout.rpartition("Winner: ")[2].strip()
     best = float(done.stdout.splitlines()[1].split()[-1])
-    assert 100 * submission_kit.run(winner).record.scores["dev"]["bleu"] == pytest.approx(best, abs=0.005)
+    assert 100 * submission_kit.run(winner).record.scores["dev"]["bleu"] == pytest.approx(
+        best, abs=0.005
+    )
 
 
 def test_a_parents_setting_goes_into_the_winner():
