@@ -18,7 +18,7 @@ from submission_kit.store.file_memo import remembered
 from submission_kit.store.keys import PIXELS_VERSION
 
 # Raise this when the overlap or the statistics are computed differently.
-FINDINGS_VERSION = 1
+FINDINGS_VERSION = 2
 BARE = str.maketrans("", "", string.punctuation)
 
 

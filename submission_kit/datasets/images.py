@@ -12,13 +12,15 @@ from submission_kit.datasets.grey_levels import to_eight_bits
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
 WHITE_IS_ZERO = 0
+# Pillow keeps the upper 8 bits of 16-bit colour, which stay below this for a scan of 14 bits.
+DIMMEST_DEEP_COLOUR = 64
 DICOM_PREAMBLE = 128
 
 
-def load_image(path: Path, *, quick: bool = False) -> Image.Image:
-    """Decode `path`. With `quick`, a JPEG is read whole but at an eighth of its size."""
+def load_image(path: Path, *, at_least: int | None = None) -> Image.Image:
+    """Decode `path`. With `at_least`, a JPEG may come reduced, to sides of that many pixels."""
     try:
-        image = _read(path, quick).convert("RGB")
+        image = _read(path, at_least).convert("RGB")
     except UnidentifiedImageError as error:
         cause = "the file is empty" if path.stat().st_size == 0 else "not an image"
         raise InputError(f"{path}: {cause}") from error
@@ -29,12 +31,12 @@ def load_image(path: Path, *, quick: bool = False) -> Image.Image:
     return image
 
 
-def _read(path: Path, quick: bool) -> Image.Image:
+def _read(path: Path, at_least: int | None) -> Image.Image:
     with path.open("rb") as file:
         if file.read(DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == b"DICM":
             return _read_dicom(path)
     try:
-        return _read_picture(path, quick)
+        return _read_picture(path, at_least)
     except UnidentifiedImageError:
         # Old DICOM files have no prefix, and only their name tells what they are.
         if path.suffix.lower() in {".dcm", ".dicom"} and path.stat().st_size:
@@ -42,11 +44,12 @@ def _read(path: Path, quick: bool) -> Image.Image:
         raise
 
 
-def _read_picture(path: Path, quick: bool) -> Image.Image:
+def _read_picture(path: Path, at_least: int | None) -> Image.Image:
     with Image.open(path, formats=FORMATS) as opened:
         _check_size(*opened.size, _count_frames(opened))
-        if quick:
-            opened.draft(None, (1, 1))
+        has_deep_samples = any(";16" in str(tile.args) for tile in opened.tile)
+        if at_least:
+            opened.draft(None, (at_least, at_least))
         tags = opened.tag_v2 if isinstance(opened, TiffImagePlugin.TiffImageFile) else None
         inverted = tags and tags.get(ExifTags.Base.PhotometricInterpretation) == WHITE_IS_ZERO
         image = ImageOps.exif_transpose(opened)
@@ -54,6 +57,10 @@ def _read_picture(path: Path, quick: bool) -> Image.Image:
         # Pillow's own conversion clips at 255, and it inverts only files of up to 8 bits.
         grey = to_eight_bits(np.asarray(image))
         return Image.fromarray(255 - grey if inverted else grey)
+    if has_deep_samples and np.asarray(image.convert("RGB")).max() < DIMMEST_DEEP_COLOUR:
+        raise ValueError(
+            "its 16-bit colours would be read as almost black; save it as grey or 8-bit"
+        )
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image

@@ -60,7 +60,7 @@ def _examine(path: Path) -> str:
     from submission_kit.datasets.images import load_image
 
     try:
-        load_image(path, quick=True)
+        load_image(path, at_least=1)
     except InputError as error:
         return UNREADABLE + printable(str(error).removeprefix(f"{path}: "))
     return file_digest(path)

@@ -12,10 +12,13 @@ from submission_kit.datasets.splits import partition
 
 
 class SplitOverlap(msgspec.Struct):
-    """How many `val` studies of the thesis's split, with seed 0, share something with `train`."""
+    """How many `val` studies of the thesis's split, with seed 0, share something with `train`.
+
+    `same_case` is None where the cases are not known.
+    """
 
     studies: int
-    same_case: int
+    same_case: int | None
     same_image: int
     near_duplicate: int
     any_of_these: int
@@ -60,7 +63,8 @@ def find_overlap(dataset: Dataset, digests: Mapping[Path, str]) -> Overlap:
             {study.id for _, study in near_pairs(parts.train, parts.val)},
         )
         same_case, same_image, near = map(len, groups)
-        return SplitOverlap(len(parts.val), same_case, same_image, near, len(set().union(*groups)))
+        either = len(set().union(*groups))
+        return SplitOverlap(len(parts.val), same_case if cases else None, same_image, near, either)
 
     sets = {"train": dataset.train, "val": dataset.val, "test": dataset.test}
     names = {study.id: f"{name}/{study.id}" for name, part in sets.items() for study in part}

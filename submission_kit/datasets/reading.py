@@ -132,11 +132,13 @@ class SetReader:
         shared = getattr(self.layout, role)
         overlaps = {(one, other): ids[one] & ids[other] for one, other in combinations(ids, 2)}
         in_two_sets = set().union(*overlaps.values())
+        is_joint = self.layout.splits_by_id and ids.get("val") and not own["val"]
         merged: dict[str, str] = {}
         for split, table in {"": shared, **own}.items():
             if not table:
                 continue
-            self._record(f"{split} {role.replace('_', ' ')}".strip(), table)
+            served = "train and val" if split == "train" and is_joint else split
+            self._record(f"{served} {role.replace('_', ' ')}".strip(), table)
             rows = self._table(table)
             for (one, other), both in overlaps.items():
                 if not split and (ambiguous := sorted(both & rows.keys())):

@@ -44,8 +44,12 @@ def _describe_split(overlap: SplitOverlap) -> list[str]:
     lines = [
         f"The thesis's 60/20/20 split by image has {overlap.studies:,} studies in val. "
         "They share with its train:",
-        *(f"{what:<28}{n:>7,}  {n / overlap.studies:.0%}" for what, n in counts.items()),
     ]
+    for what, count in counts.items():
+        if count is None:
+            lines.append(f"{what:<28}{'?':>7}  no cases.tsv says which images belong together")
+        else:
+            lines.append(f"{what:<28}{count:>7,}  {count / overlap.studies:.0%}")
     if overlap.any_of_these:
         lines.append("That raises its val scores. --split case keeps each case on one side.")
     return lines

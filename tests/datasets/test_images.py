@@ -1,4 +1,6 @@
 import io
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +123,27 @@ def test_several_pages_are_refused(tmp_path, name):
     path = saved(tmp_path, GREY, name, save_all=True, append_images=[Image.fromarray(255 - GREY)])
     with pytest.raises(InputError, match="2 frames or pages"):
         load_image(path)
+
+
+def test_deep_colour_is_right_or_refused(tmp_path):
+    def write(white):
+        rows = np.rint(np.repeat(GREY, 3, axis=1) * (white / 255)).astype(">u2")
+        with (tmp_path / "a.png").open("wb") as file:
+            file.write(b"\x89PNG\r\n\x1a\n")
+            PngImagePlugin.putchunk(file, b"IHDR", struct.pack(">2I5B", 32, 24, 16, 2, 0, 0, 0))
+            content = b"".join(b"\0" + row.tobytes() for row in rows)
+            PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(content))
+            PngImagePlugin.putchunk(file, b"IEND")
+        return tmp_path / "a.png"
+
+    assert_shows_grey(write(65535))
+    with pytest.raises(InputError, match="almost black"):
+        load_image(write(4095))
+
+
+def test_only_a_jpeg_is_reduced_on_request(tmp_path):
+    assert load_image(saved(tmp_path, GREY, "a.jpg"), at_least=10).size == (16, 12)
+    assert load_image(saved(tmp_path, GREY, "a.png"), at_least=10).size == (32, 24)
 
 
 def dicom(tmp_path, pixels, bits=16, **tags):

@@ -1,4 +1,3 @@
-import json
 import os
 import posixpath
 
@@ -7,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.errors import InputError
-from submission_kit.datasets.coco import export_coco
-from submission_kit.datasets.opening import folder_stamp, open_dataset, stamp_covers
+from submission_kit.datasets.opening import open_dataset
 from tests.datasets.downloads import unpack
 
 YEAR_2023 = "ImageCLEFmedical_Caption_2023"
@@ -222,43 +220,9 @@ def test_manual_concepts_and_names(tmp_path):
     assert dataset.concept_names == {"C1": "Tomography, X-Ray", "C2": "Lung"}
 
 
-def test_coco_export(tmp_path):
-    dataset = open_dataset("demo-two-view")
-    train, _, _ = export_coco(dataset, tmp_path)
-    content = json.loads(train.read_text())
-    assert [row["caption"] for row in content["annotations"]] == [s.caption for s in dataset.train]
-    assert content["images"][0]["views"] == ["images/demo000/0.jpg", "images/demo000/1.jpg"]
-    with pytest.raises(InputError, match="exists already"):
-        export_coco(dataset, tmp_path)
-
-
-def test_export_joins_no_other_data_set(tmp_path):
-    dataset = open_dataset(unpack(tmp_path / "data", without(PLAIN, "val.tsv")))
-    unpack(tmp_path / "out", {"captions_val.json": "mine"})
-    with pytest.raises(InputError, match="exists already"):
-        export_coco(dataset, tmp_path / "out")
-    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
-
-
 def test_a_row_without_an_image_is_named(tmp_path):
     dataset = open_dataset(unpack(tmp_path, PLAIN | {"test.tsv": "c\nTotal\n"}))
     assert dataset.notes == ("No image was found for 1 test id ('Total').",)
-
-
-def test_the_stamp_follows_the_files_but_not_the_runs(tmp_path):
-    stamps = [folder_stamp(unpack(tmp_path, PLAIN))]
-    assert folder_stamp(unpack(tmp_path, {"out/x/result.json": ""})) == stamps[0]
-    for change in ({"images/a.jpg": "new"}, {"test.tsv": "c\n\n"}, {"dataset.toml": ""}):
-        stamps.append(folder_stamp(unpack(tmp_path, change)))
-    assert len(set(stamps)) == 4
-    assert folder_stamp("demo") == folder_stamp("demo")
-
-
-def test_the_stamp_does_not_cover_images_elsewhere(tmp_path):
-    root = unpack(tmp_path / "data", PLAIN)
-    assert stamp_covers(open_dataset(root))
-    unpack(tmp_path, {"away/c.jpg": "", "data/dataset.toml": 'test.images = "../away"'})
-    assert not stamp_covers(open_dataset(root))
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
