@@ -45,15 +45,15 @@ def take_inventory(paths: Iterable[Path], root: Path | None = None) -> Inventory
         # An unreadable image is tried again each time, as a decoder may have been installed.
         group = ("images", PIXELS_VERSION, ascii(root))
         facts = FileMemo(group, _examine, "Checking images", passing=UNREADABLE).facts(wanted)
-    digests, missing, unreadable = {}, {}, {}
+    digests, missing, unreadable = {}, [], {}
     for path, fact in zip(wanted, facts, strict=True):
         if fact is None:
-            missing[path] = None
+            missing.append(path)
         elif fact[0] == UNREADABLE:
             unreadable[path] = fact[1:]
         else:
             digests[path] = fact
-    return Inventory(digests, list(missing), unreadable)
+    return Inventory(digests, list(dict.fromkeys(missing)), unreadable)
 
 
 def _examine(path: Path) -> str:

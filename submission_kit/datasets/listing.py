@@ -120,7 +120,7 @@ def summarised(reasons: Mapping[str, str]) -> dict[str, str]:
     groups = defaultdict(list)
     for path, reason in sorted(reasons.items()):
         groups[posixpath.dirname(path), posixpath.splitext(path)[1], reason].append(path)
-    summary = {}
+    summary: dict[str, str] = {}
     for (_, _, reason), paths in groups.items():
         if len(paths) > LISTED_ALIKE:
             paths = [f"{paths[0]} and {len(paths) - 1:,} like it"]

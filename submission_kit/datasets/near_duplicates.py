@@ -43,7 +43,7 @@ def find_near_duplicates(thumbnails: np.ndarray, others: np.ndarray) -> np.ndarr
     axes = np.linalg.svd(sample, full_matrices=False)[2][:AXES_SEARCHED].T
     tree, reach = KDTree(index @ axes), 1.01 * (2 - 2 * NEAR_DUPLICATE) ** 0.5
 
-    undecided = vectors.any(axis=1)  # A blank image correlates with nothing.
+    undecided = np.asarray(vectors.any(axis=1))  # A blank image correlates with nothing.
     for count in NEIGHBOURS_TRIED:
         waiting, step = np.flatnonzero(undecided), PAIRS_PER_BLOCK // count
         for rows in np.split(waiting, range(step, len(waiting), step)):
