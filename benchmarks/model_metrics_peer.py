@@ -32,7 +32,13 @@ def make_deberta(folder):
     Path(folder, "tokenizer_config.json").write_text('{"do_lower_case": false}', "utf-8")
     tokenizer = transformers.RobertaTokenizer.from_pretrained(ROBERTA)
     tokenizer.save_vocabulary(folder)
-    names = {"<s>": "[PAD]", "<pad>": "[CLS]", "</s>": "[SEP]", "<unk>": "[UNK]", "<mask>": "[MASK]"}
+    names = {
+        "<s>": "[PAD]",
+        "<pad>": "[CLS]",
+        "</s>": "[SEP]",
+        "<unk>": "[UNK]",
+        "<mask>": "[MASK]",
+    }
     vocabulary = {names.get(token, token): id for token, id in tokenizer.get_vocab().items()}
     Path(folder, "vocab.json").write_text(json.dumps(vocabulary), "utf-8")
 

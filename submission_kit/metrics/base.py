@@ -47,6 +47,8 @@ class ModelMetric(Metric):
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         super().__init__(options)
+        chosen = self.options.model or self.official.repository
+        self.stand_in = None if chosen == self.official.repository else _short_name(chosen)
         remark = f" ({', '.join(remarks)})" if (remarks := self._departures()) else ""
         self.titles = {key: title + remark for key, title in self.plain_titles.items()}
 
@@ -66,14 +68,6 @@ class ModelMetric(Metric):
                 wanted = " or ".join(self.model_types)
                 raise InputError(f"{self.model_name} is a {kind} model. Give a {wanted} model.")
         return model
-
-    @property
-    def stand_in(self) -> str | None:
-        """Its name on the hub, or the last part of its path."""
-        if self.options.model in (None, self.official.repository):
-            return None
-        path = Path(str(self.options.model)).expanduser()
-        return path.resolve().name if path.is_absolute() or path.exists() else self.options.model
 
     @property
     def model_name(self) -> str:
@@ -134,3 +128,9 @@ class ModelMetric(Metric):
             if isinstance(error, UnreachableWeights):
                 cause += f" Another model can stand in with --model {self.name}=NAME_OR_FOLDER."
             raise MetricUnavailable(f"{self.name} cannot be computed: {cause}") from error
+
+
+def _short_name(model: str) -> str:
+    """A name on the hub, or the last part of a path."""
+    path = Path(model).expanduser()
+    return path.resolve().name if path.is_absolute() or path.exists() else model
