@@ -25,12 +25,12 @@ def kit_epoch_seconds(features: np.ndarray, captions: list[list[int]]) -> float:
     with building(0):
         network = MergeLSTM(WORDS)
     step = training_step(network.cross_entropy, [adam(network.trainable_variables, 1e-3)])
-    writer = CaptionGenerator(network, Words.by_frequency([], 1), None, 1, LONGEST + 2, "mean")
-    buckets = np.array([writer.padded_length(len(caption)) for caption in captions])
+    generator = CaptionGenerator(network, Words.by_frequency([], 1), None, LONGEST + 2)
+    buckets = np.array([generator.padded_length(len(caption)) for caption in captions])
 
     def epoch() -> None:
         for rows in TrainingConfig(CAPTIONS, 1, BATCH_SIZE, seed=0).batches(1, buckets):
-            batch = writer.token_batch([captions[row] for row in rows])
+            batch = generator.token_batch([captions[row] for row in rows])
             real = np.ones(len(rows), np.float32)
             float(step(batch | {"features": features[rows, None]}, real)[0])
 

@@ -55,11 +55,11 @@ def measure(name: str, precision: str) -> None:
 
     variables = network.trainable_variables
     if name == "R2Gen":
-        update = amsgrad(variables, 1e-4, decay_steps=6500, clip_value=0.1, weight_decay=5e-5)
+        group = amsgrad(variables, 1e-4, decay_steps=6500, clip_value=0.1, weight_decay=5e-5)
     else:
-        update = adam(variables, 1e-4, clip_norm=1.0 if name == "VisualGPT" else None)
-    # VisualGPT's run works in passes of about 500 tokens, to bound its memory.
-    step = training_step(network.cross_entropy, [update], passes=2 if name == "VisualGPT" else 1)
+        group = adam(variables, 1e-4, clip_norm=1.0 if name == "VisualGPT" else None)
+    # VisualGPT's run accumulates gradients over parts of about 500 tokens, to bound its memory.
+    step = training_step(network.cross_entropy, [group], 2 if name == "VisualGPT" else 1)
     batch = {"features": patches, "tokens": tokens, "mask": np.ones(tokens.shape, bool)}
     taken = best_seconds(lambda: float(step(batch, np.ones(STUDIES, np.float32))[0]))
     what, target = f"{name}, step of {STUDIES} x {TOKENS} tokens", 1 + (precision != "float32")

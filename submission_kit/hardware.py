@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import distributions
+from pathlib import Path
 
 from evaluator.errors import InputError
 from submission_kit.precision import PRECISIONS, require_precision
@@ -172,7 +173,7 @@ def _start_up_lines_hidden() -> Iterator[None]:
         return
     sys.stderr.flush()
     original = os.dup(2)
-    with open(os.devnull, "wb") as hidden:
+    with Path(os.devnull).open("wb") as hidden:
         os.dup2(hidden.fileno(), 2)
         try:
             yield

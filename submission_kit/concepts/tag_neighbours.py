@@ -1,9 +1,10 @@
 """Retrieval by an encoder that has been fine-tuned to tell concepts."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
-from submission_kit.captioners.base import Captioner, Labelled, Prediction
+from submission_kit.captioners.base import Captioner, Labelled, Prediction, fit_here
+from submission_kit.captioners.neural.refit import REFIT_FOLDER, model_folder
 from submission_kit.captioners.retrieval.neighbours import Neighbours, NeighbourSettings
 from submission_kit.concepts.tagger import Tagger, TaggerSettings
 from submission_kit.datasets.dataset import Views
@@ -11,19 +12,31 @@ from submission_kit.networks.training.config import History
 
 
 class TagNeighbours(Captioner[TaggerSettings]):
+    """The caption of the nearest study, by the features of a tagger's encoder."""
+
     settings_type = TaggerSettings
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.tagger = Tagger(self.settings, self.context, self.folder / "tagger", {})
-        spec = self.tagger.spec
-        search = NeighbourSettings(encoder=spec.encoder, weights=spec.weights, resize=spec.resize)
-        self.search = Neighbours(search, self.context, self.folder, {})
+    @cached_property
+    def tagger(self) -> Tagger:
+        return Tagger(self.settings, self.context, self.folder / "tagger", {})
 
     def fit(self, data: Labelled) -> None:
-        self.tagger.fit_once(data)
+        self.context.fit(self.tagger, data)
         self.save("history", self.tagger.load("history", History))
-        self.search.fit(data)
+        fit_here(self._search(final=False), data)
+        if self.settings.refit and data.final:  # Another encoder needs an index of its own.
+            (self.folder / REFIT_FOLDER).mkdir(exist_ok=True)
+            fit_here(self._search(final=True), data)
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
-        return self.search.predict(studies, final=final)
+        return self._search(final=final).predict(studies, final=final)
+
+    def candidates(
+        self, studies: Sequence[Views], count: int, *, final: bool
+    ) -> list[list[Prediction]]:
+        return self._search(final=final).candidates(studies, count, final=final)
+
+    def _search(self, *, final: bool) -> Neighbours:
+        spec = self.tagger.trained_spec(final=final)
+        settings = NeighbourSettings(encoder=spec.encoder, weights=spec.weights, resize=spec.resize)
+        return Neighbours(settings, self.context, model_folder(self, final=final), {})

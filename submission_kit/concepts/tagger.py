@@ -1,190 +1,132 @@
-"""Concept detection: an encoder fine-tuned to tell each concept, and a threshold tuned on dev."""
+"""Concept detection by an encoder that is fine-tuned with one sigmoid for each concept."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 from safetensors.numpy import load_file
 
-from evaluator.editions import ANY_CONCEPTS
 from evaluator.errors import InputError
-from evaluator.metrics.concepts import concept_f1
-from submission_kit.captioners.base import Count, Labelled, Prediction, Rate, views_of
-from submission_kit.captioners.neural.image_input import Looking, LookingSettings, patches
-from submission_kit.datasets.dataset import Study, Views
-from submission_kit.networks import devices
-from submission_kit.networks.training.config import TrainingConfig
+from submission_kit import hardware
+from submission_kit.captioners.base import Count, Labelled, Rate
+from submission_kit.captioners.neural.image_input import patches
+from submission_kit.captioners.neural.refit import fit_without_refit, model_folder
+from submission_kit.concepts.base import ConceptDetector, DetectorSettings
+from submission_kit.concepts.probabilities import Probabilities, likeliest
+from submission_kit.datasets.dataset import Views
+from submission_kit.networks.training.config import History
+from submission_kit.store import keys
+from submission_kit.store.weights import Source
 from submission_kit.vision.encoders import FeatureSpec, Resize
 
 if TYPE_CHECKING:
-    from submission_kit.networks.models.tagging import TaggingNetwork
+    from submission_kit.concepts.tagger_training import TaggerTrainer
 
-MOST_CONCEPTS = 100  # The strictest server's limit for an image.
-THRESHOLDS = np.arange(1, 50) / 50
 STUDIES_PER_BLOCK = 256
-ENCODER_FILE, HEAD_FILE = "encoder.weights.h5", "head.safetensors"
-
-# An image's likeliest concepts and their probabilities, best first.
-Ranking = list[tuple[str, float]]
+ENCODER_FILE, HEAD_FILE, TAGS_FILE = "encoder.weights.h5", "head.safetensors", "tags.json"
 
 
-class TaggerSettings(LookingSettings, frozen=True):
-    """The rate falls to a tenth after each epoch without a lower dev loss; `patience` ends it."""
+class TaggerSettings(DetectorSettings, frozen=True):
+    """The settings of a tagger, after TagCXN (Kougia et al. 2019).
+
+    Attributes:
+        encoder: The pretrained image encoder.
+        weights: The encoder's weights: `declared` for the published ones, or a file.
+        resize: The filter that brings an image to the encoder's size.
+        fine_tune_cnn: Train the encoder too. Otherwise only the sigmoids train, on cached features.
+        views: The most images of a study that the network takes.
+        minimum_count: A concept that fewer training studies have is left out.
+        epochs: The most passes over the training set.
+        patience: Training ends after this many epochs without a lower dev loss.
+        batch_size: The studies in each step.
+        learning_rate: Adam's step size. An epoch without a lower dev loss cuts it to a tenth.
+        refit: Once dev has chosen the number of epochs, train again on all labelled studies for
+            the final predictions.
+    """
 
     encoder: str = "DenseNet121"
+    weights: str = "declared"
     resize: Resize = "nearest"
     fine_tune_cnn: bool = True
+    views: Count = 2
     minimum_count: Count = 1
     epochs: Count = 50
     patience: Count = 3
     batch_size: Count = 16
     learning_rate: Rate = 1e-3
+    refit: bool = False
 
-    def needs_concepts(self) -> bool:
+    @property
+    def spec(self) -> FeatureSpec:
+        return FeatureSpec(self.encoder, self.weights, self.resize)
+
+    def features(self) -> tuple[FeatureSpec, ...]:
+        return () if self.fine_tune_cnn else (self.spec,)
+
+    def sources(self) -> tuple[Source, ...]:
+        return (self.spec.source,)
+
+    def sources_to_predict(self) -> tuple[Source, ...]:
+        """A fine-tuned encoder is in the run's folder."""
+        return tuple(spec.source for spec in self.features())
+
+    def sees_images(self) -> bool:
         return True
 
 
 class Tags(msgspec.Struct):
+    """What the training set decided: the concept of each output, and the images per study."""
+
     concepts: list[str]
     views: int
 
 
-class Tagger(Looking[TaggerSettings]):
-    """Once trained, its encoder is a file of weights like any other, and goes through the cache."""
+class Tagger(ConceptDetector[TaggerSettings]):
+    """A CNN classifier. Its trained encoder is a file of weights, whose features are cached."""
 
     settings_type = TaggerSettings
     cached = True
-    task = "concepts"
 
-    @property
-    def spec(self) -> FeatureSpec:
-        own = self.settings.spec
-        weights = str(self.folder / ENCODER_FILE) if self.settings.fine_tune_cnn else own.weights
-        return msgspec.structs.replace(own, weights=weights)
+    def trained_spec(self, *, final: bool) -> FeatureSpec:
+        """The features that the trained classifier reads."""
+        if not self.settings.fine_tune_cnn:
+            return self.settings.spec
+        weights = model_folder(self, final=final) / ENCODER_FILE
+        return msgspec.structs.replace(self.settings.spec, weights=str(weights))
 
-    def fit(self, data: Labelled) -> None:
-        train, dev = (
-            [study for study in part if study.concepts] for part in (data.train, data.dev)
-        )
-        counts = Counter(concept for study in train for concept in study.concepts or ())
-        concepts = sorted(name for name in counts if counts[name] >= self.settings.minimum_count)
-        if not (concepts and dev):
-            raise InputError(
-                "A tagger needs concepts in both the training and the dev studies. "
-                "Give more, or lower minimum_count."
-            )
-        tags = Tags(concepts, self.views_per_study(views_of(train)))
-        self.save("tags", tags)
-        shares = np.array([counts[name] for name in concepts]) / (len(train) + 1)
-        with devices.strategy().scope():
-            self._train(self._new_network(shares), replace(data, train=train, dev=dev), tags)
-        self.save("threshold", best_threshold(self._rankings(views_of(dev)), dev)[0])
+    def learn(self, data: Labelled) -> None:
+        if self.settings.refit and data.final:
+            folder = fit_without_refit(self, data)
+            self._trainer(folder, data).refit(data.everything, self.load("history", History))
+        elif any(study.concepts for study in data.dev):
+            self.save("history", self._trainer(self.folder, data).fit(data.train, data.dev))
+        else:
+            raise InputError("A tagger needs dev studies that have concepts, to choose its epoch.")
 
-    def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
-        threshold = self.load("threshold", float)
-        return [Prediction(above(best, threshold), best[0][1]) for best in self._rankings(studies)]
-
-    def _new_network(self, shares: np.ndarray) -> "TaggingNetwork":
-        from submission_kit.networks.decoder import building
-        from submission_kit.networks.models.tagging import TaggingNetwork
-
-        settings = self.settings
-        with building(self.context.seed, self.context.precision):
-            backbone = self.new_backbone() if settings.fine_tune_cnn else None
-            scaling = settings.spec.architecture.scaling
-            return TaggingNetwork(shares, self.feature_dim(backbone), backbone, scaling)
-
-    def _train(self, network: "TaggingNetwork", data: Labelled, tags: Tags) -> None:
-        from submission_kit.networks.generation import in_batches
-        from submission_kit.networks.training.checkpoints import save_tensors
-        from submission_kit.networks.training.loop import Task, train
-        from submission_kit.networks.training.optimisers import adam
-
-        settings, context, look = self.settings, self.context, self.look(tags.views)
-        columns = {concept: column for column, concept in enumerate(tags.concepts)}
-        examine = network.examiner(eager=context.trial)
-
-        def targets(studies: Sequence[Study]) -> np.ndarray:
-            present = np.zeros((len(studies), len(columns)), np.float32)
-            for row, study in zip(present, studies, strict=True):
-                row[[columns[name] for name in study.concepts or () if name in columns]] = 1
-            return present
-
-        def load(rows: np.ndarray, generator: np.random.Generator) -> dict[str, Any]:
-            studies = [data.train[row] for row in rows]
-            return {"features": look(views_of(studies), None), "targets": targets(studies)}
-
-        def validate() -> dict[str, float]:
-            losses: dict[int, float] = {}
-            rankings: dict[int, Ranking] = {}
-            for rows, seen in in_batches(look, views_of(data.dev), "Tagging"):
-                logits, loss = map(np.asarray, examine(seen, targets([data.dev[r] for r in rows])))
-                losses.update(zip(rows, loss.tolist(), strict=True))
-                rankings.update(zip(rows, ranked(logits, tags.concepts), strict=True))
-            _, score = best_threshold(list(rankings.values()), data.dev)
-            return {"dev_loss": sum(losses.values()) / len(losses), "dev_score": score}
-
-        history = train(
-            network,
-            Task(network.cross_entropy, load, mode="graph"),
-            [adam(network.trainable_variables, settings.learning_rate)],
-            TrainingConfig(
-                len(data.train),
-                settings.epochs,
-                settings.batch_size,
-                context.seed,
-                settings.patience,
-                plateau_factor=0.1,
-                trial=context.trial,
-            ),
-            folder=self.folder,
-            identity=(settings, data.key),
-            name="tagger",
-            validate=validate,
-        )
-        self.save("history", history)
-        kernel, bias = network.head.get_weights()
-        save_tensors({"kernel": kernel, "bias": bias}, self.folder / HEAD_FILE)
-        if network.eyes:
-            network.eyes.backbone.save_weights(self.folder / ENCODER_FILE)
-
-    def _rankings(self, studies: Sequence[Views]) -> list[Ranking]:
-        tags, head = self.load("tags", Tags), load_file(self.folder / HEAD_FILE)
+    def probabilities(self, studies: Sequence[Views], *, final: bool) -> list[Probabilities]:
+        folder, spec = model_folder(self, final=final), self.trained_spec(final=final)
+        tags = msgspec.json.decode((folder / TAGS_FILE).read_bytes(), type=Tags)
+        head = load_file(folder / HEAD_FILE)
         # In float64, so that the size of a block moves no probability across the threshold.
         kernel = head["kernel"].T.astype(np.float64)
-        features = patches(self.context.bank, self.spec, studies, tags.views).mean(axis=1)
+        features = patches(self.context.bank, spec, studies, tags.views).mean(axis=1)
         return [
-            ranking
+            probabilities
             for block in np.split(features, range(0, len(features), STUDIES_PER_BLOCK)[1:])
-            for ranking in ranked(block @ kernel + head["bias"], tags.concepts)
+            for probabilities in likeliest(sigmoid(block @ kernel + head["bias"]), tags.concepts)
         ]
 
+    def _trainer(self, folder: Path, data: Labelled) -> "TaggerTrainer":
+        hardware.prepare_to_train()
+        from submission_kit.concepts.tagger_training import TaggerTrainer
 
-def ranked(logits: np.ndarray, concepts: Sequence[str]) -> list[Ranking]:
-    """A tie goes to the concept that comes first in alphabetical order."""
-    order = np.argsort(-logits, axis=1, kind="stable")[:, :MOST_CONCEPTS]
-    chances = np.exp(-np.logaddexp(0, -np.take_along_axis(logits, order, axis=1)))
-    return [
-        [(concepts[column], chance) for column, chance in zip(*row, strict=True)]
-        for row in zip(order.tolist(), chances.tolist(), strict=True)
-    ]
+        model_key = self.key(data, without=(*self.settings.prediction_only, "epochs"))
+        key = keys.checkpoint_key(model_key, "tagger")
+        return TaggerTrainer(self.settings, self.context, folder, key)
 
 
-def above(ranking: Ranking, threshold: float) -> str:
-    """The concepts that reach `threshold`, and always the likeliest: an empty list scores 0."""
-    kept = [ranking[0], *takewhile(lambda pair: pair[1] >= threshold, ranking[1:])]
-    return ";".join(concept for concept, _ in kept)
-
-
-def best_threshold(rankings: Sequence[Ranking], studies: Sequence[Study]) -> tuple[float, float]:
-    """The lowest threshold with the best F1, and that F1."""
-    references = [";".join(study.concepts or ()) for study in studies]
-    scores = [
-        concept_f1([above(best, limit) for best in rankings], references, ANY_CONCEPTS)["f1"].value
-        for limit in THRESHOLDS
-    ]
-    return float(THRESHOLDS[np.argmax(scores)]), max(scores)
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In a form that cannot overflow."""
+    return np.exp(-np.logaddexp(0, -logits))

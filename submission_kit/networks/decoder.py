@@ -141,8 +141,10 @@ class Decoder(keras.Model):
         features, tokens = inputs
         return ops.log_softmax(self.logits(self.encode(features, training), tokens, training))
 
-    def surprise(self, context: Any, tokens: Tensor, training: bool = False) -> Tensor:
-        """The negative log-probability of each token but the first, `[batch, length - 1]`."""
+    def negative_log_likelihood(
+        self, context: Any, tokens: Tensor, training: bool = False
+    ) -> Tensor:
+        """The loss of each token but the first, under teacher forcing: `[batch, length - 1]`."""
         logits = self.logits(context, tokens[:, :-1], training)
         return ops.sparse_categorical_crossentropy(tokens[:, 1:], logits, from_logits=True)
 
@@ -150,5 +152,5 @@ class Decoder(keras.Model):
         """Each caption's summed loss and its number of targets, from `tokens` and `mask`."""
         context = self.encode(batch.get("features"), training)
         targets = ops.cast(batch["mask"][:, 1:], "float32")
-        surprise = self.surprise(context, batch["tokens"], training)
-        return ops.sum(surprise * targets, axis=1), ops.sum(targets, axis=1)
+        losses = self.negative_log_likelihood(context, batch["tokens"], training)
+        return ops.sum(losses * targets, axis=1), ops.sum(targets, axis=1)

@@ -8,18 +8,8 @@ import msgspec
 
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
+from submission_kit.networks import models  # noqa: F401  # registers the architectures
 from submission_kit.networks.decoder import Decoder, building
-from submission_kit.networks.models import (
-    attention_gru,  # noqa: F401
-    from_pixels,  # noqa: F401
-    gpt,  # noqa: F401
-    m2t,  # noqa: F401
-    merge_lstm,  # noqa: F401
-    r2gen,  # noqa: F401
-    show_and_tell,  # noqa: F401
-    show_attend_tell,  # noqa: F401
-    visualgpt,  # noqa: F401
-)
 from submission_kit.networks.tokenizers import Tokenizer
 
 TOKENIZER = "tokenizer.json"

@@ -2,90 +2,53 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from submission_kit.captioners.base import Captioner, Count, Settings
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.images import load_image
-from submission_kit.store.weights import Source
-from submission_kit.vision.encoders import FeatureSpec, Resize
+from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.framing import Augmentation, resized
 
 if TYPE_CHECKING:
     import keras
 
-    from submission_kit.networks.generation import ImageLoader
 
+@dataclass(frozen=True)
+class ImageInput:
+    """Loads a network's input for a batch of studies.
 
-class LookingSettings(Settings, frozen=True):
-    """Attributes:
-    fine_tune_cnn: train the encoder too.
-    views: the most images of a study to look at.
+    Attributes:
+        views: How many images of each study the network takes.
+        from_pixels: The network holds its own copy of the encoder, and so takes pixels.
     """
 
-    encoder: str = "TorchResNet101"
-    weights: str = "declared"
-    resize: Resize = "bilinear"
-    fine_tune_cnn: bool = False
-    views: Count = 2
+    bank: FeatureBank
+    spec: FeatureSpec
+    views: int
+    from_pixels: bool = False
+    augmentation: Augmentation | None = None
 
-    @property
-    def spec(self) -> FeatureSpec:
-        return FeatureSpec(self.encoder, self.weights, self.resize)
+    def __call__(self, studies: Sequence[Views], random: np.random.Generator | None) -> np.ndarray:
+        """Images are augmented only with `random`, which only a training gives."""
+        if self.from_pixels:
+            return pixels(self.spec, studies, self.views, self.augmentation, random)
+        return patches(self.bank, self.spec, studies, self.views)
 
-    @property
-    def augmentation(self) -> Augmentation | None:
-        return None
-
-    @property
-    def from_pixels(self) -> bool:
-        """Otherwise an image always gives the same features, and they come from the cache."""
-        return self.fine_tune_cnn or self.augmentation is not None
-
-    def features(self) -> tuple[FeatureSpec, ...]:
-        return () if self.from_pixels else (self.spec,)
-
-    def sources(self) -> tuple[Source, ...]:
-        return (self.spec.source,)
-
-    def sees_images(self) -> bool:
-        return True
-
-
-SettingsType = TypeVar("SettingsType", bound=LookingSettings)
-
-
-class Looking(Captioner[SettingsType]):
-    """A captioner whose network looks at images."""
-
-    def views_per_study(self, studies: Sequence[Views]) -> int:
-        return min(self.settings.views, max(map(len, studies)))
-
-    def look(self, views: int) -> "ImageLoader":
-        settings = self.settings
-
-        def look(studies: Sequence[Views], generator: np.random.Generator | None) -> np.ndarray:
-            if settings.from_pixels:
-                return pixels(settings.spec, studies, views, settings.augmentation, generator)
-            return patches(self.context.bank, settings.spec, studies, views)
-
-        return look
-
-    def new_backbone(self) -> "keras.Model":
-        from submission_kit.vision.backbones.building import build_backbone, trial_backbone
-
-        spec = self.settings.spec
-        if self.context.trial:
-            return trial_backbone(spec.encoder)
-        return build_backbone(spec.encoder, self.context.weights[spec.source].path)
+    def new_backbone(self) -> "keras.Model | None":
+        """The pretrained encoder, for a network that takes pixels."""
+        return self.bank.backbone(self.spec) if self.from_pixels else None
 
     def feature_dim(self, backbone: "keras.Model | None") -> int:
-        spec = self.settings.spec
-        return (backbone.output_shape if backbone else self.context.bank.shape(spec))[-1]
+        return (backbone.output_shape if backbone else self.bank.shape(self.spec))[-1]
+
+
+def view_count(studies: Sequence[Views], most: int) -> int:
+    return min(most, max(map(len, studies)))
 
 
 def first_views(studies: Sequence[Views], count: int) -> list[Path]:
@@ -108,7 +71,7 @@ def pixels(
     augment: Augmentation | None,
     generator: np.random.Generator | None,
 ) -> np.ndarray:
-    """`[study, view, height, width, 3]`. Only a training gives a generator."""
+    """`[study, view, height, width, 3]`."""
     paths = first_views(studies, count)
     draws = [None] * len(paths) if generator is None else generator.spawn(len(paths))
 

@@ -1,19 +1,23 @@
-"""The Meshed-Memory Transformer, with the recipe of its original program."""
+"""The Meshed-Memory Transformer (M2T) as a method."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from submission_kit.captioners.base import Count, Rate, Whole
-from submission_kit.captioners.neural.transformer import Transformer, TransformerSettings
-from submission_kit.networks.tokenizers import Tokenizer, Words
+from submission_kit.captioners.neural.captioner import NeuralCaptioner
+from submission_kit.captioners.neural.settings import TransformerSettings
 
 if TYPE_CHECKING:
-    from submission_kit.networks.decoder import Decoder
-    from submission_kit.networks.training.step import Update
+    from submission_kit.captioners.neural.recipe import Recipe
 
 
 class M2TSettings(TransformerSettings, frozen=True):
-    """`learning_rate` multiplies the Transformer's schedule, which peaks at `warmup_steps`."""
+    """M2T's settings. The defaults are those of its original program.
+
+    Attributes:
+        learning_rate: Multiplies the Transformer's schedule, which rises and then falls.
+        memory_slots: The learned keys and values that each encoder layer also attends to.
+        warmup_steps: The step at which the learning rate peaks.
+    """
 
     batch_size: Count = 50
     learning_rate: Rate = 1.0
@@ -22,25 +26,12 @@ class M2TSettings(TransformerSettings, frozen=True):
     warmup_steps: Count = 10_000
 
 
-class M2TCaptioner(Transformer[M2TSettings]):
+class M2TCaptioner(NeuralCaptioner[M2TSettings]):
+    """Cornia et al. 2020, arxiv.org/abs/1912.08226."""
+
     settings_type = M2TSettings
 
-    def new_tokenizer(self, captions: Sequence[str]) -> Tokenizer:
-        return Words.by_frequency(self.cleaned(captions), self.settings.minimum_count)
+    def new_recipe(self) -> "Recipe":
+        from submission_kit.captioners.neural import recipes
 
-    def new_decoder(self, tokenizer: Tokenizer, **sizes: Any) -> "Decoder":
-        from submission_kit.networks.models.m2t import M2T
-
-        slots, positions = self.settings.memory_slots, self.settings.max_words + 1
-        return M2T(tokenizer.size, **sizes, memory_slots=slots, max_positions=positions)
-
-    def update(self, variables: Sequence[Any], rate: float, steps_per_epoch: int) -> "Update":
-        from submission_kit.networks.training.optimisers import WarmUp, warmed_up_adam
-
-        scale = rate * self.settings.hidden_dim**-0.5
-        return warmed_up_adam(variables, WarmUp(scale, self.settings.warmup_steps, steps_per_epoch))
-
-    def cnn_update(self, variables: Sequence[Any], steps_per_epoch: int) -> "Update":
-        from submission_kit.networks.training.optimisers import adam
-
-        return adam(variables, self.settings.cnn_learning_rate)
+        return recipes.m2t(self.settings, self.context.weights)

@@ -1,26 +1,29 @@
-"""R2Gen, with the recipe of its original program."""
+"""R2Gen as a method."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
-import numpy as np
 
-from evaluator.text.preprocessing import r2gen_vocabulary
 from submission_kit.captioners.base import Count, Rate
-from submission_kit.captioners.neural.transformer import Transformer, TransformerSettings
-from submission_kit.networks.tokenizers import Tokenizer, Words
+from submission_kit.captioners.neural.captioner import NeuralCaptioner
+from submission_kit.captioners.neural.settings import TransformerSettings
 from submission_kit.store.weights import Source
 
 if TYPE_CHECKING:
-    import keras
-
-    from submission_kit.networks.decoder import Decoder
-    from submission_kit.networks.training.step import Update
+    from submission_kit.captioners.neural.recipe import Recipe
 
 
 class R2GenSettings(TransformerSettings, frozen=True):
-    """`decay_epochs` is how often the learning rates fall to a tenth."""
+    """R2Gen's settings. The defaults are those of its original program for IU X-Ray.
+
+    Attributes:
+        memory_slots: The rows of the relational memory.
+        memory_heads: The attention heads of the relational memory.
+        patch_dropout: The dropout on the projected patches.
+        decay_epochs: How often the learning rates fall to a tenth.
+        clip_value: The limit on each element of the gradient.
+        weight_decay: The weight of the L2 penalty.
+    """
 
     fine_tune_cnn: bool = True
     text: Literal["r2gen", "visualgpt"] = "r2gen"
@@ -45,30 +48,12 @@ class R2GenSettings(TransformerSettings, frozen=True):
         return self.checkpoints() or super().sources()
 
 
-class R2GenCaptioner(Transformer[R2GenSettings]):
+class R2GenCaptioner(NeuralCaptioner[R2GenSettings]):
+    """Chen et al. 2020, arxiv.org/abs/2010.16056."""
+
     settings_type = R2GenSettings
-    rule = "archive"
-    drops_last_batch = collapses_repeats = False
 
-    def new_tokenizer(self, captions: Sequence[str]) -> Tokenizer:
-        return Words.in_r2gen_order(r2gen_vocabulary(captions, self.settings.minimum_count))
+    def new_recipe(self) -> "Recipe":
+        from submission_kit.captioners.neural import recipes
 
-    def new_decoder(self, tokenizer: Tokenizer, **sizes: Any) -> "Decoder":
-        from submission_kit.networks.models.r2gen import R2Gen
-
-        names = ("memory_slots", "memory_heads", "patch_dropout")
-        return R2Gen(tokenizer.size, **sizes, **{n: getattr(self.settings, n) for n in names})
-
-    def backbone_for(self, checkpoint: Mapping[str, np.ndarray]) -> "keras.Model":
-        from submission_kit.networks.conversion import r2gen_resnet
-
-        if checkpoint:
-            return r2gen_resnet(checkpoint, self.settings.checkpoint)
-        return self.new_backbone()
-
-    def update(self, variables: Sequence[Any], rate: float, steps_per_epoch: int) -> "Update":
-        from submission_kit.networks.training.optimisers import amsgrad
-
-        settings = self.settings
-        decay_steps = settings.decay_epochs * steps_per_epoch
-        return amsgrad(variables, rate, decay_steps, settings.clip_value, settings.weight_decay)
+        return recipes.r2gen(self.settings, self.context.weights)

@@ -14,7 +14,12 @@ from submission_kit.datasets.dataset import Views
 
 
 class NetworkNeighbourSettings(SearchSettings, frozen=True):
-    """An image is its mean patch after the `first` encoder layer of `network`, or after `all`."""
+    """The settings of a search by a trained network's view of an image.
+
+    Attributes:
+        network: The R2Gen run whose encoder is used.
+        layers: An image is its mean patch after the `first` encoder layer, or after `all` of them.
+    """
 
     network: str = "iu-r2gen"
     layers: Literal["first", "all"] = "first"
@@ -24,6 +29,8 @@ class NetworkNeighbourSettings(SearchSettings, frozen=True):
 
 
 class NetworkNeighbours(Captioner[NetworkNeighbourSettings]):
+    """The caption of the nearest study, by the output of a trained R2Gen's encoder."""
+
     settings_type = NetworkNeighbourSettings
 
     def fit(self, data: Labelled) -> None:
@@ -42,5 +49,6 @@ class NetworkNeighbours(Captioner[NetworkNeighbourSettings]):
         parent = self.parents[settings.network]
         if not isinstance(parent, R2GenCaptioner):
             raise InputError(f"{settings.network} is not an R2Gen. Set `network` to a run that is.")
-        means = parent.writer.mean_patches([(image,) for image in images])
+        generator = parent.model(final=False).generator
+        means = generator.mean_patches([(image,) for image in images])
         return means[:, 0] if settings.layers == "first" else means.reshape(len(images), -1)

@@ -35,6 +35,7 @@ class FromPixels(Decoder):
         self, decoder: Decoder, backbone: keras.Model, scaling: Scaling = "torch", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
+        # Saved weights go by attribute names, so the image encoder must stay `eyes`.
         self.decoder, self.eyes = decoder, ImageEncoder(backbone, scaling)
         self.padding_id, self.cache_shape = decoder.padding_id, decoder.cache_shape
 

@@ -1,4 +1,4 @@
-"""What a training tells while it runs: the time that it will take, and each epoch's figures."""
+"""A training's log: the time that it will take, and each epoch's figures."""
 
 import shutil
 import statistics

@@ -1,12 +1,10 @@
 """The one training loop: seeded, resumable, and the same on one device or several."""
 
-import hashlib
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,128 +14,129 @@ import tensorflow as tf
 
 from evaluator.errors import InputError
 from submission_kit.networks import devices
+from submission_kit.networks.batching import Mapper
 from submission_kit.networks.layers import Tensor
-from submission_kit.networks.training.checkpoints import Checkpoint, TrainingState
+from submission_kit.networks.training.checkpoints import Checkpoint, ResumableMap, TrainingState
 from submission_kit.networks.training.config import History, TrainingConfig
 from submission_kit.networks.training.logbook import Logbook
-from submission_kit.networks.training.step import Batch, Mode, Objective, Update, training_step
+from submission_kit.networks.training.step import Batch, Loss, Mode, ParameterGroup, training_step
 from submission_kit.progress import note, progress
 from submission_kit.store.folders import CHECKPOINT_SUFFIX
 
-SECONDS_BETWEEN_CHECKPOINTS = 300
+# Gives `dev_score`, and perhaps `dev_loss`. What it computes through the mapper survives a kill.
+Validate = Callable[[Mapper], dict[str, float]]
 
 
-class Task(NamedTuple):
-    """What there is to learn.
+class Objective(NamedTuple):
+    """A loss, and the batches that it is taken on.
 
     Attributes:
         load: Makes the batch of some example numbers, with a generator for any augmentation.
         buckets: A number per example, such as its padded length, by which batches are grouped.
-        load_ahead: Load the next batch during a step. Not for one that depends on the weights.
+        prefetch: Load the next batch during a step. Not for one that depends on the weights.
     """
 
-    objective: Objective
+    loss: Loss
     load: Callable[[np.ndarray, np.random.Generator], Batch]
     buckets: np.ndarray | None = None
-    load_ahead: bool = True
+    prefetch: bool = True
     mode: Mode = "fused"
 
 
 def train(
     network: keras.Model,
-    task: Task,
-    updates: Sequence[Update],
-    regimen: TrainingConfig,
+    objective: Objective,
+    groups: Sequence[ParameterGroup],
+    config: TrainingConfig,
     *,
     folder: Path,
-    identity: object,
+    key: str,
     name: str = "training",
-    validate: Callable[[], dict[str, float]] | None = None,
-    score_to_beat: float | None = None,
+    validate: Validate | None = None,
     checkpoint_at_end: bool = False,
 ) -> History:
     """Train `network`, and return `epoch`, `loss` and the figures of `validate` for each epoch.
 
     Args:
         folder: Gets the TensorBoard logs, and a checkpoint to resume from.
-        identity: The settings and data. A checkpoint with another `repr` of them is ignored.
-        validate: Gives `dev_score`. If it gives `dev_loss` too, that is what measures progress.
-        score_to_beat: The score of the starting weights, if they may stay the best.
-        checkpoint_at_end: Leave the last epoch's state, for a longer training to go on from.
+        key: From `keys.checkpoint_key`. A checkpoint with another key is ignored.
+        checkpoint_at_end: Leave the last state, so that a rerun or a longer training starts there.
     """
-    mode = "eager" if regimen.trial else task.mode
-    step = training_step(task.objective, updates, regimen.passes, mode)
-    variables = [*network.variables, *(v for u in updates for v in u.optimizer.variables)]
-    digest = hashlib.sha256(repr((identity, replace(regimen, epochs=0))).encode()).hexdigest()
-    checkpoint = Checkpoint(folder / f"{name}{CHECKPOINT_SUFFIX}", digest, variables)
-    together = tf.distribute.has_strategy()
-    if together:
+    mode = "eager" if config.eager else objective.mode
+    step = training_step(objective.loss, groups, config.accumulation_steps, mode)
+    variables = [*network.variables, *(v for group in groups for v in group.optimizer.variables)]
+    checkpoint = Checkpoint(folder / f"{name}{CHECKPOINT_SUFFIX}", key, variables)
+    if tf.distribute.has_strategy():
         devices.copy_from_chief(checkpoint.path)
-    starting_weights = [] if score_to_beat is None else network.get_weights()
-    standing, best = checkpoint.restore() or (
-        TrainingState(best_score=score_to_beat),
-        starting_weights,
-    )
-    epochs = min(regimen.epochs, 1) if regimen.trial else regimen.epochs
-    steps_left = (epochs - len(standing.history)) * regimen.steps_per_epoch - standing.step
-    if steps_left and (standing.history or standing.step):
-        note(f"{name}: resuming in epoch {len(standing.history) + 1}")
+    starting_weights = [] if config.score_to_beat is None else network.get_weights()
+    state, best = checkpoint.restore() or (TrainingState(), starting_weights)
+    history = state.history
+    steps_left = (config.epochs - len(history)) * config.steps_per_epoch - state.step
+    if (history or state.step) and not config.is_finished(history):
+        note(f"{name}: resuming in epoch {len(history) + 1}")
 
-    saved = time.monotonic()
+    validation_seconds = math.inf  # until one has been timed
     with (
         progress(name, steps_left) as advance,
-        closing(Logbook(name, folder, standing.history, steps_left)) as log,
+        closing(Logbook(name, folder, history, steps_left)) as log,
     ):
-        while (epoch := len(standing.history) + 1) <= epochs and not _stale(standing, regimen):
-            started = time.monotonic()
-            for batch, real in _batches(task, regimen, epoch, standing.step):
-                _count_step(standing, *step(batch, real))
+        while not config.is_finished(history):
+            epoch, started = len(history) + 1, time.monotonic()
+            for batch, real in _batches(objective, config, epoch, state.step):
+                _count_step(state, *step(batch, real))
                 advance(1)
                 log.step(batch, time.monotonic() - started)
-                if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
-                    checkpoint.save(standing, best)
-                    saved = time.monotonic()
+                validates_next = validate and state.step == config.steps_per_epoch
+                if checkpoint.is_due(within=validation_seconds if validates_next else 0):
+                    checkpoint.save(state, best)
                 started = time.monotonic()
-            record = {"epoch": epoch, "loss": standing.loss / max(standing.count, 1)}
+
+            history.append({"epoch": epoch, "loss": state.loss / max(state.count, 1)})
+            state = TrainingState(history)
+            on_plateau = epoch in config.plateau_epochs
             if validate:
-                record |= validate()
-                score = -record["dev_loss"] if "dev_loss" in record else record["dev_score"]
-                score = devices.from_chief(score) if together else score
-                if standing.best_score is None or score >= standing.best_score:
-                    standing.best_epoch, standing.best_score = epoch, score
-                    best = network.get_weights() if regimen.keep_best else []
-                elif regimen.plateau_factor != 1:
-                    for update in updates:
-                        update.optimizer.learning_rate *= regimen.plateau_factor
-            standing.history.append(record)
-            standing.step, standing.loss, standing.count = 0, 0.0, 0.0
-            log.epoch(record)
+                journal = folder / f".{name}-{key}-{epoch}.jsonl"
+                history[-1] |= _agreed(validate(ResumableMap(journal)))
+                validation_seconds = time.monotonic() - started
+                on_plateau = config.best_epoch(history) < epoch
+                if config.keep_best and not on_plateau:
+                    best = network.get_weights()
+            if on_plateau and config.plateau_factor != 1:
+                for group in groups:
+                    group.optimizer.learning_rate *= config.plateau_factor
+            if checkpoint.is_due():
+                checkpoint.save(state, best)
+            log.epoch(history[-1])
 
     if checkpoint_at_end:
-        checkpoint.save(standing, best)
+        checkpoint.save(state, best)
+    for journal in folder.glob(f".{name}-*.jsonl"):
+        journal.unlink()
     if best:
         network.set_weights(best)
-    return standing.history
+    return history
 
 
-def _stale(standing: TrainingState, regimen: TrainingConfig) -> bool:
-    since_best = len(standing.history) - standing.best_epoch
-    return regimen.patience is not None and since_best >= regimen.patience
+def _agreed(figures: dict[str, float]) -> dict[str, float]:
+    """Workers that train together take the chief's figures, and so stop at the same epoch."""
+    if not tf.distribute.has_strategy():
+        return figures
+    return {name: devices.from_chief(value) for name, value in figures.items()}
 
 
 def _batches(
-    task: Task, regimen: TrainingConfig, epoch: int, first_step: int
+    objective: Objective, config: TrainingConfig, epoch: int, first_step: int
 ) -> Iterator[tuple[Batch, np.ndarray]]:
     """The rest of an epoch: each batch, and which of its rows are real."""
     replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    batches = regimen.batches(epoch, task.buckets)
+    batches = config.batches(epoch, objective.buckets)
 
     def load(step: int) -> tuple[Batch, np.ndarray]:
-        examples, real = regimen.filled(batches[step], replicas)
-        return task.load(examples, np.random.default_rng([regimen.seed, epoch, step + 1])), real
+        examples, real = config.filled(batches[step], replicas)
+        return objective.load(examples, np.random.default_rng([config.seed, epoch, step + 1])), real
 
     steps = range(first_step, len(batches))
-    if not (task.load_ahead and steps):
+    if not (objective.prefetch and steps):
         yield from map(load, steps)
         return
     with ThreadPoolExecutor(1) as loader:
@@ -148,12 +147,12 @@ def _batches(
         yield loading.result()
 
 
-def _count_step(standing: TrainingState, loss: Tensor, count: Tensor) -> None:
+def _count_step(state: TrainingState, loss: Tensor, count: Tensor) -> None:
     if not math.isfinite(loss):
         raise InputError(
-            f"The loss became {float(loss)} in epoch {len(standing.history) + 1}. "
+            f"The loss became {float(loss)} in epoch {len(state.history) + 1}. "
             "Lower the learning rate, or train in float32."
         )
-    standing.step += 1
-    standing.loss += float(loss)
-    standing.count += float(count)
+    state.step += 1
+    state.loss += float(loss)
+    state.count += float(count)

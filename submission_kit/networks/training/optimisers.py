@@ -7,7 +7,7 @@ from keras import ops
 from keras.optimizers.schedules import ExponentialDecay, LearningRateSchedule
 
 from submission_kit.networks.layers import Tensor
-from submission_kit.networks.training.step import Update
+from submission_kit.networks.training.step import ParameterGroup
 
 Variables = Sequence[keras.Variable]
 EPSILON = 1e-8  # PyTorch's. Keras adds it before the bias correction, which tells only early on.
@@ -15,17 +15,17 @@ EPSILON = 1e-8  # PyTorch's. Keras adds it before the bias correction, which tel
 
 def adam(
     variables: Variables, rate: float | LearningRateSchedule, clip_norm: float | None = None
-) -> Update:
+) -> ParameterGroup:
     """Optionally with a limit on the norm of the whole gradient."""
     optimizer = keras.optimizers.Adam(rate, epsilon=EPSILON)
     if clip_norm is None:
-        return Update(optimizer, variables)
+        return ParameterGroup(optimizer, variables)
 
     def clip(gradients: list[Tensor]) -> list[Tensor]:
         norm = ops.sqrt(sum(ops.sum(ops.square(gradient)) for gradient in gradients))
         return [gradient * (clip_norm / ops.maximum(norm, clip_norm)) for gradient in gradients]
 
-    return Update(optimizer, variables, clip)
+    return ParameterGroup(optimizer, variables, clip)
 
 
 def stepped(rate: float, decay_steps: int) -> LearningRateSchedule:
@@ -35,7 +35,7 @@ def stepped(rate: float, decay_steps: int) -> LearningRateSchedule:
 
 def amsgrad(
     variables: Variables, rate: float, decay_steps: int, clip_value: float, weight_decay: float
-) -> Update:
+) -> ParameterGroup:
     """R2Gen's: a stepped rate, and an L2 term added after clipping."""
     schedule = stepped(rate, decay_steps)
 
@@ -45,7 +45,9 @@ def amsgrad(
             for gradient, variable in zip(gradients, variables, strict=True)
         ]
 
-    return Update(keras.optimizers.Adam(schedule, epsilon=EPSILON, amsgrad=True), variables, adjust)
+    return ParameterGroup(
+        keras.optimizers.Adam(schedule, epsilon=EPSILON, amsgrad=True), variables, adjust
+    )
 
 
 class WarmUp(LearningRateSchedule):
@@ -59,5 +61,5 @@ class WarmUp(LearningRateSchedule):
         return self.scale * ops.minimum(ops.rsqrt(count), count * self.warmup_steps**-1.5)
 
 
-def warmed_up_adam(variables: Variables, schedule: WarmUp) -> Update:
-    return Update(keras.optimizers.Adam(schedule, beta_2=0.98, epsilon=EPSILON), variables)
+def warmed_up_adam(variables: Variables, schedule: WarmUp) -> ParameterGroup:
+    return ParameterGroup(keras.optimizers.Adam(schedule, beta_2=0.98, epsilon=EPSILON), variables)
