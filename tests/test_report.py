@@ -43,7 +43,3 @@ def test_other_references_get_their_own_section(cli, demo_copy):
     (demo_copy / "test.tsv").write_text("demo160\ndemo161\n")
     cli("run", "constant", "--data", demo_copy, "--seed", 0, "--seed", 1)
     assert len(embedded(Path(cli("report", "--no-images").stdout.strip()).read_text())) == 2
-
-
-def test_nothing_to_report(cli):
-    assert "No finished run" in cli("report").stderr

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ import msgspec
 from evaluator.comparison.comparing import Comparison, Row, compare
 from evaluator.errors import InputError
 from evaluator.formats.caption_files import read_captions
-from evaluator.results.record import RECORD_FILE, Result, read_result
+from evaluator.results.record import Result
 from evaluator.scoring import score
 from submission_kit.captioners.base import Prediction
+from submission_kit.pipeline.outputs import images_of
 from submission_kit.report.charts import Chart, length_chart, line_chart
+from submission_kit.report.gathering import Gaps, without_folders
 
 NEIGHBOURS_SHOWN = 3
 RUNS_PLOTTED = 5
@@ -31,37 +33,46 @@ class Section:
     ranking: list[tuple[Row, Result | None]]
     charts: list[Chart]
     browser: dict[str, Any]
-    images: dict[str, list[str]]
+    images: dict[str, list[Path]]
 
 
-def find_results(folders: Iterable[Path | str]) -> list[Result]:
-    """Every finished run in or below `folders`, trials aside."""
-    places = [Path(folder) for folder in folders]
-    records = {path.resolve() for place in places for path in place.rglob(RECORD_FILE)}
-    found = (read_result(path.parent) for path in sorted(records))
-    results = [result for result in found if not result.record.trial]
-    if not results:
-        raise InputError(
-            f"No finished run, other than a trial, is in {', '.join(map(str, places))}. "
-            "Make one with `submission-kit run`."
-        )
-    return results
-
-
-def sections(results: Sequence[Result]) -> list[Section]:
+def sections(results: Sequence[Result], gaps: Gaps, data: Path | None) -> list[Section]:
     """Runs share a section if they share their references and the signature of their scores."""
     groups = defaultdict(list)
     for result in results:
         record = result.record
         split = "test" if "test" in record.scores else record.reported_split
         drawn = () if split == "test" else (record.seed, record.dataset.split)
-        groups[split, record.dataset.fingerprint, record.signatures[split], drawn].append(result)
-    return [_section(members, split) for (split, *_), members in groups.items()]
+        with gaps.left_out_on_error(result.folder):
+            _check(result, split)
+            key = (split, record.dataset.fingerprint, record.signatures[split], drawn)
+            groups[key].append(result)
+    made = []
+    for (split, *_), members in groups.items():
+        with gaps.left_out_on_error(members[0].folder):
+            made.append(_section(members, split, data))
+    return made
 
 
-def _section(results: list[Result], split: str) -> Section:
+def _check(result: Result, split: str) -> None:
+    files = result.files
+    images_of(result)
+    for path in (files.predictions(split), files.references(split), files.constant(split)):
+        if len(read_captions(path)) != result.record.dataset.sizes[split]:
+            raise InputError(f"{path} is cut short.")
+    msgspec.json.decode(files.details(split).read_bytes(), type=dict[str, Prediction])
+
+
+def _section(results: list[Result], split: str, data: Path | None) -> Section:
     compared = compare([result.folder for result in results], split=split, meteor=False)
-    ranking = list(zip(compared.rows, [*results, None], strict=False))
+    rows = []
+    for row in compared.rows:
+        scores = {
+            key: replace(of, beats=tuple(map(without_folders, of.beats)))
+            for key, of in row.scores.items()
+        }
+        rows.append(replace(row, label=without_folders(row.label), scores=scores))
+    ranking = list(zip(rows, [*results, None], strict=False))
     ranking.sort(key=lambda entry: -entry[0].scores[compared.main].value)
     runs = {row.label: result for row, result in ranking if result}
 
@@ -73,19 +84,18 @@ def _section(results: list[Result], split: str) -> Section:
 
     shown = set(references)
     shown.update(name for run in browsed.values() for row in run["neighbours"] for name, _ in row)
-    paths = json.loads((first / "details" / "images.json").read_bytes())
+    paths = images_of(results[0], data)
     captions = {
         name: text
         for table in sorted((first / "references").glob("*.tsv"))
         for name, text in read_captions(table).items()
         if name in shown
-    }
+    } | references
     browser = {"ids": list(references), "captions": captions, "runs": list(browsed.items())}
     images = {name: paths[name] for name in sorted(shown)}
     dataset = results[0].record.dataset
-    return Section(
-        dataset.name, [*dataset.notes, *compared.notes], compared, ranking, charts, browser, images
-    )
+    notes = list(map(without_folders, [*dataset.notes, *compared.notes]))
+    return Section(dataset.name, notes, compared, ranking, charts, browser, images)
 
 
 def _browsed(result: Result, split: str, references: dict[str, str]) -> dict[str, Any]:

@@ -1,0 +1,79 @@
+"""What cannot be shown is named, the rest is shown, and nothing private reaches the page."""
+
+import base64
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+
+def page_of(cli, *words):
+    done = cli("report", *words)
+    return Path(done.stdout.strip()).read_text("utf-8"), done.stderr
+
+
+def thumbnails(page):
+    return [base64.b64decode(found) for found in re.findall(r"/9j/[\w+/=]+", page)]
+
+
+def rewrite(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+DAMAGE = {
+    "cut details": lambda run: (run / "details/test.json").write_text('{"demo1'),
+    "cut predictions": lambda run: (run / "test.tsv").write_text("demo160\tx\n"),
+    "no references": lambda run: shutil.rmtree(run / "references"),
+    "foreign": lambda run: (run / "result.json").write_text('{"accuracy": 0.9}'),
+    "future": lambda run: rewrite(run / "result.json", 'format_version": 2', 'format_version": 9'),
+}
+
+
+def test_unusable_folders_and_paths_are_named_and_the_rest_is_shown(cli, tmp_path):
+    cli("run", "constant", "--data", "demo", "--out", "runs/whole")
+    for name, damage in DAMAGE.items():
+        damage(Path(shutil.copytree("runs/whole", f"runs/{name}")))
+    Path("empty").mkdir()
+    Path("mine.tsv").write_text("a\tb\n")
+    page, said = page_of(cli, tmp_path / "runs", "empty", "mine.tsv", "typo", "--no-images")
+    for name in (*(f"runs/{name}" for name in DAMAGE), "empty holds", "mine.tsv is", "typo does"):
+        assert name in page
+        assert name in said
+    assert "newer release" in page
+    assert "demo160" in page
+    assert str(tmp_path) not in page
+
+
+def test_copies_of_a_run_are_told_apart_without_their_whole_paths(cli, tmp_path):
+    cli("run", "constant", "--data", "demo", "--out", "first")
+    shutil.copytree("first", "second")
+    page, _ = page_of(cli, tmp_path / "first", tmp_path / "second", "--no-images")
+    assert tmp_path.name not in page
+
+
+def test_lost_images_are_named_and_data_finds_them(cli, demo_copy):
+    cli("run", "constant", "--data", demo_copy)
+    moved = demo_copy.rename(demo_copy.with_name("moved"))
+    page, said = page_of(cli)
+    assert not thumbnails(page)
+    assert "--data" in page
+    assert "--data" in said
+    page, said = page_of(cli, "--data", moved)
+    assert len(thumbnails(page)) >= 40
+    assert not said
+
+
+def test_thumbnails_hold_pixels_only(cli, demo_copy):
+    path = next(demo_copy.rglob("demo160.jpg"))
+    Image.open(path).copy().save(path, comment="Patient: DOE^JANE")
+    cli("run", "constant", "--data", demo_copy)
+    found = thumbnails(page_of(cli)[0])
+    assert found
+    assert not any(b"Patient" in picture for picture in found)
+
+
+@pytest.mark.parametrize("words", [(), ("nowhere",)])
+def test_nothing_to_report(cli, words):
+    assert "No finished run" in cli("report", *words).stderr
