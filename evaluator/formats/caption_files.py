@@ -6,8 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+from evaluator.collector import collector_paused
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, atomic_path, parse_json, read_lines
+from evaluator.formats.cells import LINES_TO_SAMPLE
 from evaluator.formats.ids import describe, folder_ids
 from evaluator.formats.json_records import frame_records, json_rows
 from evaluator.formats.reading import Reading, Row
@@ -118,6 +120,7 @@ def as_captions(
     return _captions("row", json_rows(frame_records(source), reading), split, reading), name
 
 
+@collector_paused()
 def write_captions(path: StrPath, captions: Mapping[str, str]) -> None:
     """Write `id<TAB>caption` lines, which `read_captions` reads back as `one_line(caption)`."""
     rows = [(image, one_line(caption)) for image, caption in captions.items()]
@@ -140,8 +143,13 @@ def one_line(text: str) -> str:
 
 
 def _reads_as(lines: list[str], rows: list[tuple[str, str]]) -> bool:
+    """Only the top rows, and those whose id ends in no digit, can be taken for a header."""
+    doubtful = [
+        at for at, row in enumerate(rows) if at < LINES_TO_SAMPLE or not row[0][-1].isdigit()
+    ]
     try:
-        return [(row.id, row.text) for row in table_rows(lines, Reading(""))] == rows
+        read = table_rows([lines[at] for at in doubtful], Reading(""))
+        return [(row.id, row.text) for row in read] == [rows[at] for at in doubtful]
     except InputError:
         return False
 
@@ -171,6 +179,7 @@ def _with_text(unit: str, rows: Iterable[Row], reading: Reading) -> Iterator[Row
         yield row
 
 
+@collector_paused()
 def _by_id(
     unit: str, rows: Iterable[Row], split: str | None, reading: Reading
 ) -> dict[str, str | None]:

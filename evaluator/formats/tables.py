@@ -45,7 +45,11 @@ def table_rows(lines: Sequence[str], reading: Reading) -> Iterator[Row]:
     if not reading.ids_only:
         _refuse_further_columns(table, reading)
     (ids, text, splits), width = table.columns, table.width
+    is_plain = (ids, text, splits, width) == (0, 1, None, 2)
     for position, (number, cells) in enumerate(table.rows, 1):
+        if is_plain and len(cells) == 2 and (name := cells[0].strip()):  # Nearly every row.
+            yield Row(number, name, cells[1].strip())
+            continue
         if len(cells) > width:
             cells = _rejoin(cells, table, f"{reading.source}, line {number}")
         image = str(position) if ids is None else cell(cells, ids)

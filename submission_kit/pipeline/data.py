@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from evaluator import __version__
+from evaluator.collector import collector_paused
 from evaluator.errors import first_few
-from submission_kit.datasets.dataset import Dataset, Study, collector_paused
+from submission_kit.datasets.dataset import Dataset, Study
 from submission_kit.datasets.inventory import Inventory, take_inventory
 from submission_kit.datasets.opening import folder_stamp, open_dataset, stamp_covers
 from submission_kit.store import keys
@@ -48,13 +49,15 @@ class Data:
         if isinstance(source, Dataset):
             return self._identify()
 
-        def if_covered() -> Identity | None:
-            return self._identify() if stamp_covers(self.dataset) else None
+        def if_lasting() -> Identity | None:
+            # An unreadable image may become readable without changing, once a decoder is there.
+            lasts = not self.inventory.unreadable and stamp_covers(self.dataset)
+            return self._identify() if lasts else None
 
         name = ("identity", ascii(str(source)), ascii(str(Path(source).resolve())), self.choices)
-        inputs = (folder_stamp(source), __version__)
+        inputs = (folder_stamp(source), __version__, keys.PIXELS_VERSION)
         kind: Any = Identity | None
-        return remembered(name, inputs, kind, if_covered) or self._identify()
+        return remembered(name, inputs, kind, if_lasting) or self._identify()
 
     @cached_property
     def inventory(self) -> Inventory:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from submission_kit.datasets.dataset import Dataset, collector_paused
+from evaluator.collector import collector_paused
+from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.splits import Partition, SplitMode, partition, usual_split
 from submission_kit.datasets.tasks import TASKS, Task, require_concepts
 from submission_kit.definitions.graph import Graph, Node, resolve_graph

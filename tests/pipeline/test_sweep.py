@@ -81,7 +81,7 @@ def test_a_budgeted_search_is_seeded_and_replaces_no_edited_winner(evaluated):
     again = submission_kit.sweep("knn-sentences", {"k": Range(1, 40)}, budget=4)
     assert (again.tries, evaluated) == (first.tries, [])
     assert first.definition.read_text() == "edited"
-    assert not list(Path().rglob("test.tsv"))
+    assert not list(Path("out").rglob("*.tsv"))
 
 
 def test_values_are_read_as_people_type_them():

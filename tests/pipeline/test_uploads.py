@@ -109,13 +109,15 @@ def test_the_kits_own_runs_report_the_given_validation_set(cli, demo_copy):
     assert not {cases[name] for name in train} & {cases[name] for name in dev}
 
 
-def test_cases_on_both_sides_of_a_split_are_counted(cli):
-    by_image, by_case = (
-        submission_kit.run("cp4", split=split).record.outputs["val"].shared
-        for split in ("image", "case")
+@pytest.mark.parametrize("split", ["image", "case"])
+def test_cases_on_both_sides_of_a_split_are_counted(cli, demo_copy, split):
+    record = submission_kit.run("cp4", demo_copy, "run", split=split).record
+    cases = read_captions(demo_copy / "cases.tsv")
+    train, val = (
+        [cases[n] for n in read_captions(f"run/references/{s}.tsv")] for s in ("train", "val")
     )
-    assert by_image > 20
-    assert by_case == 0
+    assert record.outputs["val"].shared == sum(case in train for case in val)
+    assert bool(record.outputs["val"].shared) == (split == "image")
 
 
 def test_a_partly_labelled_test_set_is_named(cli, demo_copy):
