@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from evaluator.text.inert import printable
+
 SECONDS_BETWEEN_LOG_LINES = 30
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:
@@ -34,14 +36,16 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
             yield lambda count: bar.advance(task, count)
         return
 
-    done, started = 0, time.monotonic()
-    logged = started
+    # The pace is taken from the first advance on, as that one includes loading and compiling.
+    done, first, started, logged = 0, 0, 0.0, 0.0
 
     def advance(count: int) -> None:
-        nonlocal done, logged
+        nonlocal done, first, started, logged
         done, now = done + count, time.monotonic()
-        if done and now - logged > SECONDS_BETWEEN_LOG_LINES:
-            logged, left = now, (now - started) / done * (total - done)
+        if not first:
+            first, started, logged = done, now, now
+        elif first < done < total and now - logged > SECONDS_BETWEEN_LOG_LINES:
+            logged, left = now, (now - started) / (done - first) * (total - done)
             note(f"{description}: {done:,} of {total:,}, {duration(left)} left")
 
     yield advance
