@@ -166,7 +166,10 @@ class FeatureBank:
 
     def _vectors(self, spec: FeatureSpec) -> VectorFile:
         if spec.encoder not in self._vector_files:
-            self._vector_files[spec.encoder] = VectorFile(Path(spec.encoder).expanduser(), self.ids)
+            file = VectorFile(Path(spec.encoder).expanduser(), self.ids)
+            # Every id is looked for at once, also in a trial, which reads only a few.
+            file.rows([image for image in self.ids if image in self.digests])
+            self._vector_files[spec.encoder] = file
         return self._vector_files[spec.encoder]
 
     def _shards_of(self, spec: FeatureSpec) -> FeatureShards:
