@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 Scaling = Literal["torch", "tf", "caffe", "built-in"]
 Resize = Literal["nearest", "bilinear", "bicubic"]
 
-TRIAL_GRID, TRIAL_WIDTH = 2, 32
-
 
 @dataclass(frozen=True)
 class Encoder:

@@ -18,7 +18,14 @@ from submission_kit.store.features import FeatureShards
 from submission_kit.store.keys import features_key
 from submission_kit.store.weights import Source, Weights, resolve
 from submission_kit.vision.encoders import FeatureSpec, HubEncoder
-from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, Workers
+from submission_kit.vision.runtime.embedding import (
+    REDUCED_SIDE,
+    Encoders,
+    Features,
+    Job,
+    Threads,
+    Workers,
+)
 from submission_kit.vision.vector_file import VectorFile
 
 if TYPE_CHECKING:
@@ -37,6 +44,7 @@ class FeatureBank:
         weights: the resolved sources.
         workers: where to embed. By default, on this machine.
         ids: the study of each image of a data set, by which a file of vectors is read.
+        reduces_jpegs: decode large JPEGs at a fraction of their size, as the fast precisions do.
         embedded: how many images this bank has had to embed.
     """
 
@@ -52,6 +60,7 @@ class FeatureBank:
         self.precision = precision
         self.workers = workers or Threads()
         self.ids: Mapping[Path, str] = {}
+        self.reduces_jpegs = precision != "float32"
         self.embedded = 0
         self._vector_files: dict[str, VectorFile] = {}
         self._shards: dict[FeatureSpec, FeatureShards] = {}
@@ -88,7 +97,10 @@ class FeatureBank:
             if (stacked := self._shards_of(spec).read(digests)) is not None:
                 return stacked
             self.prepare([spec], images)
-        jobs = [Job(self.digests[image], image, (spec,)) for image in dict.fromkeys(images)]
+        reduced = self._reduced([spec])
+        jobs = [
+            Job(self.digests[image], image, (spec,), reduced) for image in dict.fromkeys(images)
+        ]
         rows: dict[str, np.ndarray] = {}
         for features in self._streams[spec].embed(self._encoders([spec]), jobs):
             rows |= features[spec]
@@ -106,10 +118,10 @@ class FeatureBank:
         lacking = self._affordable({spec: self._shards_of(spec).missing(paths) for spec in specs})
         if not lacking:
             return
-        jobs = [
-            Job(digest, paths[digest], tuple(spec for spec in lacking if digest in lacking[spec]))
-            for digest in sorted(set().union(*lacking.values()))
-        ]
+        jobs, reduced = [], self._reduced(lacking)
+        for digest in sorted(set().union(*lacking.values())):
+            wanted = tuple(spec for spec in lacking if digest in lacking[spec])
+            jobs.append(Job(digest, paths[digest], wanted, reduced))
         self._embed(self._encoders(lacking), jobs)
 
     def _embed(self, encoders: Encoders, jobs: Sequence[Job]) -> None:
@@ -149,6 +161,11 @@ class FeatureBank:
                 require_space(section("features"), needed, "The features")
         return kept
 
+    def _reduced(self, specs: Iterable[FeatureSpec]) -> frozenset[FeatureSpec]:
+        return frozenset(
+            spec for spec in specs if self.reduces_jpegs and spec.architecture.size <= REDUCED_SIDE
+        )
+
     def _encoders(self, specs: Iterable[FeatureSpec]) -> Encoders:
         requests = tuple((spec, self._weights_of(spec)) for spec in specs)
         return Encoders(requests, self.engine, self.precision)
@@ -182,6 +199,7 @@ class FeatureBank:
                         f"{spec.encoder} has no preprocessor_config.json or image_converter.json. "
                         f"Its images get {spec.architecture.config.family}'s usual scaling."
                     )
+            framing += f", reduced to {REDUCED_SIDE}" if self._reduced([spec]) else ""
             weights = self._weights_of(spec).digest
             key = features_key(weights, framing, spec.patches, self.engine, self.precision)
             folder = section("features") / f"{spec.short_name}-{key}"

@@ -65,10 +65,9 @@ def of_transformers(folder: Path, family: str, size: int) -> Preprocessing:
     size = side_of(config.get("crop_size", size)) if crops else resized
     mean, deviation = IMAGENET if family == "dinov2" else HALVES
     mean, deviation = config.get("image_mean", mean), config.get("image_std", deviation)
-    scaling = _standardising(
-        *((mean, deviation) if config.get("do_normalize", True) else (0, 1)),
-        config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1,
-    )
+    unit = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
+    normalises = config.get("do_normalize", True)
+    scaling = _standardising(mean, deviation, unit) if normalises else _standardising(0, 1, unit)
     resampling = Image.Resampling(config.get("resample", steps.resampling))
     return Preprocessing(size, max(size, resized), keeps_shape, resampling, *scaling)
 

@@ -71,7 +71,7 @@ def _read(path: Path) -> tuple[list[str], np.ndarray]:
             f"{HOW_TO_WRITE}"
         )
 
-    def named(faulty: np.ndarray) -> str:
+    def named(faulty: np.ndarray | np.bool) -> str:
         return first_few([f"row {row} ({names[row]})" for row in np.flatnonzero(faulty)])
 
     _, inverse, counts = np.unique(names, return_inverse=True, return_counts=True)

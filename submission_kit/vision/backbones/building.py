@@ -13,7 +13,7 @@ from evaluator.errors import InputError
 from submission_kit.vision.backbones.dinov2 import build_dinov2, load_dinov2
 from submission_kit.vision.backbones.resnet import build_resnet, load_resnet
 from submission_kit.vision.backbones.timm_weights import load_densenet, load_inception_resnet
-from submission_kit.vision.encoders import ENCODERS, TRIAL_WIDTH, FeatureSpec, HubEncoder, Scaling
+from submission_kit.vision.encoders import ENCODERS, FeatureSpec, HubEncoder, Scaling
 from submission_kit.vision.preprocessing import IMAGENET
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = IMAGENET
@@ -56,17 +56,6 @@ def build_backbone(name: str, weights: Path | None, *, patches: bool = False) ->
         # Keras's published `.h5` files fit only the whole model. A tagger saves the part in use.
         _load(backbone if weights.name.endswith(".weights.h5") else whole, name, weights)
     return _with_imagenet_rescaling(backbone) if name.startswith("EfficientNet") else backbone
-
-
-def trial_backbone(name: str) -> keras.Model:
-    """A tiny random CNN in an encoder's place, as wide as a trial's features."""
-    size = ENCODERS[name].size
-    pixels = keras.Input((size, size, 3))
-    x = keras.layers.AveragePooling2D(size // 8)(pixels)
-    for _ in range(3):
-        x = keras.layers.Conv2D(TRIAL_WIDTH, 3, activation="relu")(x)
-        x = keras.layers.BatchNormalization()(x)
-    return keras.Model(pixels, x)
 
 
 def freeze_all_but(backbone: keras.Model, blocks: int) -> None:

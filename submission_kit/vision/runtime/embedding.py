@@ -21,14 +21,21 @@ Engines = Mapping[FeatureSpec, engines.Engine]
 
 # Each holds a task's images, and more would only wait for the GPU.
 MOST_THREADS_FOR_KERAS = 16
+# A reduced JPEG keeps this many pixels on each side. It is one figure for all encoders, so that
+# an image's features do not depend on which others are computed with them.
+REDUCED_SIDE = 448
 
 
 class Job(NamedTuple):
-    """An image, and the features that are wanted of it."""
+    """An image, and the features that are wanted of it.
+
+    The features in `reduced` are taken from a JPEG that is decoded at a fraction of its size.
+    """
 
     digest: str
     path: Path
     specs: tuple[FeatureSpec, ...]
+    reduced: frozenset[FeatureSpec] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -87,9 +94,10 @@ def embed(loaded: Engines, jobs: Sequence[Job]) -> Features:
     """Each image is decoded once for all the encoders, and only one is held at its full size."""
     framed: Features = {spec: {} for spec in loaded}
     for job in jobs:
-        image = load_image(job.path)
-        for spec in job.specs:
-            framed[spec][job.digest] = resized(image, spec)
+        sides = {spec: REDUCED_SIDE if spec in job.reduced else None for spec in job.specs}
+        images = {side: load_image(job.path, at_least=side) for side in set(sides.values())}
+        for spec, side in sides.items():
+            framed[spec][job.digest] = resized(images[side], spec)
     return {
         spec: dict(zip(pixels, loaded[spec](np.stack(list(pixels.values()))), strict=True))
         for spec, pixels in framed.items()
