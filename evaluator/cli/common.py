@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from evaluator.choices import METRICS, TEXT_CONVENTIONS
 from evaluator.editions import EDITIONS, TASKS
 from evaluator.errors import InputError
+from evaluator.text.inert import printable
 
 PATH = click.Path(path_type=Path)
 YEAR = click.IntRange(min(EDITIONS), max(EDITIONS))
@@ -25,20 +25,6 @@ task_option = click.option(
 split_option = click.option(
     "--split", metavar="NAME", help="The part to read of a file that has several, such as test."
 )
-metric_option = click.option(
-    "--metric", type=click.Choice(METRICS, case_sensitive=False), help="[default: imageclef]"
-)
-text_option = click.option(
-    "--text",
-    type=click.Choice(TEXT_CONVENTIONS, case_sensitive=False),
-    help="How coco cleans the text first.  [default: none]",
-)
-training_option = click.option(
-    "--training", type=PATH, help="Training reports for r2gen-paper, if the references lack them."
-)
-meteor_option = click.option(
-    "--meteor/--no-meteor", default=True, help="Whether coco includes METEOR, which needs Java."
-)
 
 
 class Commands(click.Group):
@@ -48,7 +34,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
         except ModuleNotFoundError as error:
             raise click.ClickException(
                 f"This command needs {error.name}, which is not installed. For more than scoring "
@@ -58,9 +44,9 @@ class Commands(click.Group):
             raise  # Click ends quietly when `head` closes the pipe.
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+            raise click.ClickException(printable(f"{place}{error.strerror or error}")) from error
 
 
 def echo_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(note, err=True)
+        click.echo(printable(note), err=True)

@@ -1,208 +1,211 @@
-"""Several runs, scored on the same references, with intervals, tests and controls."""
+"""Several systems, scored on the same references, with intervals, tests and controls."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from evaluator.choices import MAIN_SCORES, NOT_FOR_READING
-from evaluator.comparison.controls import distinct_outputs, shuffled_score, verbatim_share
-from evaluator.comparison.significance import LEVEL, intervals, paired_p_values
-from evaluator.errors import InputError, first_few
-from evaluator.files import StrPath
-from evaluator.formats.caption_files import Captions, as_captions, one_line, read_captions
-from evaluator.formats.ids import bare_id, in_order, repeated
-from evaluator.results.folder import RECORD, RunFolder, read_run_folder
-from evaluator.scoring import Scores, own_training, score
+from evaluator.comparison import runs
+from evaluator.comparison.contenders import Contender, tabulate
+from evaluator.comparison.controls import verbatim_share
+from evaluator.comparison.entries import Sources, read_entries, systems
+from evaluator.comparison.table import Comparison as Comparison
+from evaluator.comparison.table import Row as Row
+from evaluator.editions import EDITIONS
+from evaluator.errors import InputError
+from evaluator.formats.caption_files import Captions, as_captions
+from evaluator.metrics.base import Metric, MetricOptions
+from evaluator.metrics.choosing import (
+    Asked,
+    Models,
+    cheap_metric,
+    check_together,
+    choose_metrics,
+    edition_notes,
+    listed,
+)
+from evaluator.metrics.imported import ScoreTable, campaign_means, imported_scores, read_score_table
+from evaluator.metrics.registry import BUILT_IN, can_find, unknown_metric
+from evaluator.results.scores import RunSplit
+from evaluator.scoring import Column, ImageSource, find_images, own_training, paired
 from evaluator.text.conventions import Training, training_reports
 
 CONSTANT = "constant"
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A score, its 95% interval, and its corrected p-value against each other row, by label."""
-
-    value: float
-    interval: tuple[float, float]
-    p_values: dict[str, float]
-    beats: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Row:
-    """One run. `shuffled` is its main score with the predictions moved between images."""
-
-    label: str
-    scores: dict[str, Estimate]
-    distinct: int
-    shuffled: float
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`main` is the key of the ranking score. `verbatim` is None without training captions."""
-
-    rows: tuple[Row, ...]
-    main: str
-    signature: str
-    images: int
-    seed: int
-    notes: tuple[str, ...] = ()
-    split: str | None = None
-    verbatim: float | None = None
-
-
 def compare(
-    results: Sequence[StrPath],
+    results: Sources,
     references: Captions | None = None,
-    metric: str | None = None,
+    metric: Asked = None,
     text: str | None = None,
     *,
     split: str | None = None,
     training: Training | None = None,
     meteor: bool = True,
     seed: int = 0,
+    edition: int | None = None,
+    models: Models | None = None,
+    layer: int | None = None,
+    precision: str = "float32",
+    images: ImageSource | None = None,
+    scores: Sequence[ScoreTable] = (),
+    over_seeds: bool = True,
+    column: Column = None,
+    id_column: Column = None,
+    reference_column: Column = None,
+    reference_id_column: Column = None,
+    by_position: bool = False,
 ) -> Comparison:
-    """Compare run folders, files of predictions, or both. A single one gets its interval.
+    """Compare finished runs, plain predictions, or both. A single one gets its interval.
 
-    Run folders bring their own references, split, metric, text convention and training captions,
-    and a row for the best constant caption. The arguments are those of `score`.
+    Runs bring their own references, split, edition, metrics and training captions, and a row for
+    the best constant caption. Their folders are only read.
+
+    Args:
+        results: Run folders, or anything that `score` takes as predictions. A mapping names the
+            rows, and a list under one name holds the seeds of one system.
+        seed: Seeds the resampling.
+        scores: Per-image scores from elsewhere: one table for each result, in their order.
+        over_seeds: Runs that differ only in their seeds share a row.
+
+    The other arguments are those of `score`.
     """
-    paths = [Path(result) for result in results]
-    paths = [path.parent if path.name == RECORD else path for path in paths]
-    if twice := repeated(str(path.resolve()) for path in paths):
-        raise InputError(f"{first_few(twice)} is given more than once. Name each result once.")
-    runs = {path: read_run_folder(path) for path in paths if path.is_dir()}
-    folders = list(runs.values())
+    entries = read_entries(results)
+    folders = [entry.run for entry in entries if entry.run]
+    records = [run.record for run in folders]
+    task = runs.common_task(records)
+    split = split or runs.common_split(folders)
+    years = [record.dataset.edition for record in records if record.dataset.edition]
+    year = edition or runs.agreed(years, "--edition")
+    keeps_rules = all(edition in (None, record.dataset.edition) for record in records)
 
-    split = split or _agreed([run.reported_split for run in folders], "--split")
-    metric = metric or _agreed([run.metric for run in folders], "--metric") or "imageclef"
-    if metric == "coco":
-        text = text or _agreed([run.text for run in folders], "--text")
-    if folders and split is None:
-        raise InputError("These runs have no scored split. Give --split and --references.")
-    truth = _common_references(references, folders, split, concepts=metric == "concepts")
+    # A stored metric is used as it is, unless an option asks for another form of it.
+    asked = listed(metric)
+    as_stored = len(folders) == len(entries) and keeps_rules
+    as_stored = as_stored and layer is None and precision == "float32"
 
-    files = [runs[path].predictions(split or "") if path in runs else path for path in paths]
-    predictions = dict(zip(_labels(paths, runs), files, strict=True))
-    if folders and split:
-        if folders[0].constant(split).exists():
-            predictions.setdefault(CONSTANT, folders[0].constant(split))
-        if training is None and folders[0].references("train").exists():
-            training = folders[0].references("train")
-    if training is None and references is not None:
-        training = own_training(references, text)
-    reports = None if training is None else training_reports(training)
+    def stored(name: str) -> str | None:
+        is_free = as_stored and name not in BUILT_IN and name not in (models or {})
+        return runs.stored_by_all(records, name, split or "") if is_free else None
 
-    compared = compare_predictions(
-        predictions, truth, metric, text, split=split, training=reports, meteor=meteor, seed=seed
-    )
-    notes = compared.notes
-    if unreadable := [run.label for run in folders if not run.readable]:
-        notes += (f"{', '.join(unreadable)}: {NOT_FOR_READING}",)
-    if len({run.fingerprint for run in folders}) > 1:
-        notes += ("These runs share their references, but their data sets differ otherwise.",)
-    verbatim = None if reports is None else verbatim_share(truth.values(), reports)
-    return replace(compared, notes=notes, verbatim=verbatim)
+    def needs_work(name: str | Metric) -> bool:
+        return isinstance(name, Metric) or (not stored(name) and can_find(name))
 
+    wanted = list(asked)
+    if not asked or not all(isinstance(name, Metric) or can_find(name) for name in asked):
+        by_edition = edition and task in (None, "captions")
+        wanted += [(None if by_edition else runs.common_metric(records)) or cheap_metric(edition)]
+    given = MetricOptions(year, text, None, meteor, layer=layer, precision=precision)
+    options = replace(given, text=text or runs.agreed((r.text for r in records), "--text"))
+    computed = [name for name in listed(wanted) if needs_work(name)]
+    metrics = choose_metrics(computed, options, models)
+    check_together(metrics, given, task)
+    task = task or metrics[0].task
 
-def compare_predictions(
-    predictions: Mapping[str, Captions],
-    references: Mapping[str, str],
-    metric: str = "imageclef",
-    text: str | None = None,
-    *,
-    split: str | None = None,
-    training: Sequence[str] | None = None,
-    meteor: bool = True,
-    seed: int = 0,
-) -> Comparison:
-    """Compare predictions by label."""
-    if not predictions:
-        raise InputError("There is nothing to compare. Name at least one result.")
-    references = dict(sorted(references.items()))  # So that the order of rows decides nothing.
-    outputs = {}
-    for label, given in predictions.items():
-        captions, source = as_captions(given, "predictions", split, concepts=metric == "concepts")
-        texts = in_order(captions, references, source, "the references")
-        outputs[label] = dict(zip(references, texts, strict=True))
-
-    scores: dict[str, Scores] = {}
-    for label, output in outputs.items():
-        scores[label] = score(output, references, metric, text, training=training, meteor=meteor)
-        meteor = "meteor" in scores[label].measures  # Wait for a broken Java only once.
-    *_, last = scores.values()
-    estimates = {key: _estimates(scores, key, seed) for key in last.measures}
-    rows = tuple(
-        Row(
-            label,
-            {key: by_label[label] for key, by_label in estimates.items()},
-            distinct_outputs(output.values()),
-            shuffled_score(output, references, metric, text, training=training, seed=seed),
+    named = None
+    if references is not None:
+        named = as_captions(
+            references,
+            "references",
+            split,
+            concepts=task == "concepts",
+            column=reference_column,
+            id_column=reference_id_column,
+            by_position=by_position,
         )
-        for label, output in outputs.items()
-    )
-    notes = tuple(dict.fromkeys(note for scored in scores.values() for note in scored.notes))
-    return Comparison(
-        rows, MAIN_SCORES[metric], last.signature, len(references), seed, notes, split
-    )
+    truth, authority = runs.common_references(named, folders, split or "")
+    parts = {e.position: RunSplit(e.run, split or "", truth) for e in entries if e.run}
+    first = next(iter(parts.values()), None)
+    # Stored scores rest on the run's own training reports.
+    stores = {at: [part.store] if training is None else [] for at, part in parts.items()}
+    if training is None and not first:
+        training = own_training(references, options.text)
+    reports = None if training is None else training_reports(training)
+    metrics = [each.trained_on(reports or (first and first.training)) for each in metrics]
 
+    contenders = []
+    for entry in entries:
+        if entry.run:
+            pairs = parts[entry.position].pairs
+        else:
+            reading = (metrics, split, column, id_column, by_position)
+            pairs = paired(entry.captions, truth, authority, *reading).by_id()
+        contenders.append(Contender(pairs, entry.position, stores.get(entry.position, ())))
+    rows = systems(entries, over_seeds)
+    table = {label: [contenders[e.position] for e in group] for label, group in rows.items()}
+    if first and CONSTANT not in table:
+        everywhere = [store for each in stores.values() for store in each]
+        table[CONSTANT] = [Contender(first.constant, None, everywhere)]
+    everyone = [contender for members in table.values() for contender in members]
 
-def _estimates(scores: Mapping[str, Scores], key: str, seed: int) -> dict[str, Estimate]:
-    measures = [scored.measures[key] for scored in scores.values()]
-    values = {label: scored.values[key] for label, scored in scores.items()}
-    estimates = {}
-    tests = paired_p_values(measures, seed).tolist()
-    for label, interval, row in zip(scores, intervals(measures, seed), tests, strict=True):
-        p_values = {other: p for other, p in zip(scores, row, strict=True) if other != label}
-        beats = [
-            other for other, p in p_values.items() if p < LEVEL and values[other] < values[label]
+    imported = _imported(scores, contenders)
+    views = None if images is None else find_images(images, contenders[0].pairs.ids)
+    for contender in everyone:
+        contender.pairs = replace(contender.pairs, images=views)
+        for each in metrics:
+            contender.score(each)
+    if keeps_rules and not (asked and all(map(needs_work, asked))):
+        _add_stored(parts, contenders, table.get(CONSTANT, [])[:1])
+    for contender in everyone:
+        contender.add(campaign_means(list(contender.scores.values()), year))
+
+    if asked:
+        fresh = dict(zip(computed, (each.signature for each in metrics), strict=False))
+        signatures = [
+            fresh.get(name) or stored(str(name)) or _held(str(name), contenders) for name in asked
         ]
-        estimates[label] = Estimate(values[label], interval, p_values, tuple(beats))
-    return estimates
+        signatures += [each.signature for each in metrics[len(computed) :]] + imported
+    else:
+        signatures = _everything(contenders, year)
+    compared = tabulate(table, list(dict.fromkeys(signatures)), metrics, seed)
+
+    shown = {of.metric for each in contenders for of in each.scores.values()}
+    notes = edition_notes(sorted(shown), year, task) + list(compared.notes)
+    notes += runs.run_notes({label: e.run.record for label, (e, *_) in rows.items() if e.run})
+    verbatim = None if reports is None else verbatim_share(truth.values(), reports)
+    verbatim = first.in_training() if first and reports is None else verbatim
+    return replace(compared, notes=tuple(notes), split=split, verbatim=verbatim)
 
 
-def _agreed(settings: Sequence[str | None], option: str) -> str | None:
-    if len(set(settings)) > 1:
-        found = ", ".join(sorted({setting or "none" for setting in settings}))
-        raise InputError(f"These runs were scored differently ({found}). Choose one with {option}.")
-    return settings[0] if settings else None
+def _imported(tables: Sequence[ScoreTable], contenders: Sequence[Contender]) -> list[str]:
+    """Give each contender its table of scores, and return their signatures."""
+    if not isinstance(tables, list | tuple):
+        tables = [tables]  # type: ignore[list-item]
+    if tables and len(tables) != len(contenders):
+        raise InputError(
+            f"There are {len(contenders)} results and {len(tables)} tables of scores. "
+            "Give --scores once for each result, in the same order."
+        )
+    for table, contender in zip(tables, contenders, strict=False):
+        columns, source = read_score_table(table)
+        contender.add(imported_scores(columns, contender.pairs.ids, source))
+    return [signature for contender in contenders for signature in contender.scores]
 
 
-def _common_references(
-    given: Captions | None, folders: Sequence[RunFolder], split: str | None, concepts: bool
-) -> Mapping[str, str]:
-    sources = [] if given is None else [as_captions(given, "references", split, concepts=concepts)]
-    for run in folders:
-        path = run.references(split or "")
-        if path.exists():
-            sources.append((read_captions(path), str(path)))
-        elif given is None:
-            raise InputError(
-                f"{run.path} has no references for {split!r}. "
-                "Choose another --split, or give them with --references."
-            )
-    if not sources:
-        raise InputError("Plain prediction files need their references. Give --references FILE.")
-    first, authority = sources[0]
-    for other, source in sources[1:]:
-        if _wording(other) != _wording(first):
-            raise InputError(
-                f"The references differ between {authority} and {source}, so the scores are "
-                "not comparable. Compare runs on the same data set and split."
-            )
-    return first
+def _add_stored(
+    parts: dict[int, RunSplit], contenders: Sequence[Contender], controls: Sequence[Contender]
+) -> None:
+    for position, part in parts.items():
+        contender = contenders[position]
+        # The first is the selection metric, which has been scored under the options given.
+        for metric in part.result.record.metrics[1:]:
+            if metric.signature not in contender.scores:
+                contender.add([part.recorded(metric)])
+                for control in controls:
+                    control.add([control.stored(metric.signature, control.pairs)])
 
 
-def _wording(references: Mapping[str, str]) -> dict[str, str]:
-    """References as a run folder stores them."""
-    return {bare_id(image): one_line(text) for image, text in references.items()}
+def _held(name: str, contenders: Sequence[Contender]) -> str:
+    """The signature of a stored or imported metric that every result must have."""
+    for signature, scores in contenders[0].scores.items():
+        if scores.metric == name and all(signature in other.scores for other in contenders):
+            return signature
+    if any(of.metric == name for each in contenders for of in each.scores.values()):
+        raise InputError(f"Not all of these have the same {name} scores. Add them with `rescore`.")
+    raise unknown_metric(name)
 
 
-def _labels(paths: Sequence[Path], runs: Mapping[Path, RunFolder]) -> list[str]:
-    """A run's label or a file's name, or the path where two would be called the same."""
-    names = [runs[path].label if path in runs else path.stem for path in paths]
-    return [
-        f"{name} ({path})" if names.count(name) > 1 else name
-        for name, path in zip(names, paths, strict=True)
-    ]
+def _everything(contenders: Sequence[Contender], year: int | None) -> list[str]:
+    """Every signature. The campaign's ranking score comes first if all have it."""
+    names = {key: of.metric for each in contenders for key, of in each.scores.items()}
+    ranking = ("overall", *(EDITIONS[year].model_metrics[:1] if year else ()))
+    shared = [key for key in names if all(key in each.scores for each in contenders)]
+    return [key for name in ranking for key in shared if names[key] == name][:1] + list(names)

@@ -14,7 +14,18 @@ _WEIGHTS_PER_BLOCK = 4_000_000
 _ROUNDING = 1e-12
 
 
-def intervals(measures: Sequence[Measure], seed: int = 0) -> list[tuple[float, float]]:
+# For each measure that pools several training seeds, the score of each seed.
+Seeds = Sequence[Sequence[float]]
+
+
+def pooled(measures: Sequence[Measure]) -> Measure:
+    """One measure for a system, from the mean over its seeds of each image's statistics."""
+    return Measure(np.mean([each.statistics for each in measures], axis=0), measures[0].formula)
+
+
+def intervals(
+    measures: Sequence[Measure], seed: int = 0, seeds: Seeds | None = None
+) -> list[tuple[float, float]]:
     """The 95% percentile interval of each measure, over the same resamplings of the images."""
     random = np.random.default_rng(seed)
 
@@ -23,14 +34,17 @@ def intervals(measures: Sequence[Measure], seed: int = 0) -> list[tuple[float, f
         return np.array([np.bincount(sample, minlength=images) for sample in draws])
 
     sums = _weighted_sums(measures, times_drawn, BOOTSTRAP_SAMPLES)
+    luck = _luck_of_seeds(seeds or [()] * len(measures), BOOTSTRAP_SAMPLES, random)
     bounds = (
-        np.quantile(measure.formula(samples), [LEVEL / 2, 1 - LEVEL / 2])
-        for measure, samples in zip(measures, sums, strict=True)
+        np.quantile(measure.formula(samples) + noise, [LEVEL / 2, 1 - LEVEL / 2])
+        for measure, samples, noise in zip(measures, sums, luck, strict=True)
     )
     return [(float(low), float(high)) for low, high in bounds]
 
 
-def paired_p_values(measures: Sequence[Measure], seed: int = 0) -> np.ndarray:
+def paired_p_values(
+    measures: Sequence[Measure], seed: int = 0, seeds: Seeds | None = None
+) -> np.ndarray:
     """Two-sided p-values for every pair of runs, Holm-corrected, as a symmetric matrix.
 
     If two runs are equally good, swapping their outputs for a random half of the images should
@@ -46,12 +60,14 @@ def paired_p_values(measures: Sequence[Measure], seed: int = 0) -> np.ndarray:
     swapped = _weighted_sums(
         measures, lambda *shape: random.integers(2, size=shape, dtype=bool), trials
     )
+    luck = _luck_of_seeds(seeds or [()] * len(measures), trials, random)
     totals = [measure.statistics.sum(axis=0) for measure in measures]
     formula = measures[0].formula
     raw = []
     for first, second in pairs:
         moved = swapped[second] - swapped[first]
-        by_chance = abs(formula(totals[first] + moved) - formula(totals[second] - moved))
+        apart = formula(totals[first] + moved) - formula(totals[second] - moved)
+        by_chance = abs(apart + luck[first] - luck[second])
         seen = abs(formula(totals[first]) - formula(totals[second]))
         raw.append((np.count_nonzero(by_chance >= seen - _ROUNDING) + 1) / (trials + 1))
     rows, columns = np.transpose(pairs)
@@ -67,6 +83,17 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.minimum(corrected, 1)
 
 
+def _luck_of_seeds(seeds: Seeds, samples: int, random: np.random.Generator) -> np.ndarray:
+    """How far each system's mean moves when its seeds are resampled (Sellam et al. 2022)."""
+    luck = np.zeros((len(seeds), samples))
+    for row, values in zip(luck, seeds, strict=True):
+        if (count := len(values)) > 1:
+            # Resampling n values understates their variance by (n - 1) / n.
+            deviations = (values - np.mean(values)) * np.sqrt(count / (count - 1))
+            row[:] = random.choice(deviations, (samples, count)).mean(axis=1)
+    return luck
+
+
 def _weighted_sums(
     measures: Sequence[Measure], draw_weights: Callable[[int, int], np.ndarray], samples: int
 ) -> list[np.ndarray]:
@@ -77,4 +104,5 @@ def _weighted_sums(
         draw_weights(min(step, samples - start), len(statistics)) @ statistics
         for start in range(0, samples, step)
     ]
-    return np.hsplit(np.vstack(blocks), len(measures))
+    ends = np.cumsum([measure.statistics.shape[1] for measure in measures])
+    return np.hsplit(np.vstack(blocks), ends[:-1])

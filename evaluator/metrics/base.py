@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -89,6 +89,17 @@ class Metric(ABC):
         code = {"code": self.code} if self.code else {}
         parts = {"metric": self.name, **self.settings(), **code, "version": __version__}
         return "|".join(f"{key}:{value}" for key, value in parts.items())
+
+    def with_options(self, **changes: Any) -> Self:
+        """The same metric with some of its options changed."""
+        changed = type(self)(replace(self.options, **changes))
+        changed.code = self.code
+        return changed
+
+    def trained_on(self, training: Training | None) -> Self:
+        """This metric with the training reports, if a convention may need them and it has none."""
+        lacks_them = self.conventions and self.options.training is None
+        return self.with_options(training=training) if lacks_them else self
 
     def settings(self) -> Mapping[str, object]:
         """The options that change this metric's scores, for its signature."""

@@ -1,11 +1,10 @@
 """The COCO caption metrics, by which papers on report generation are compared."""
 
 from collections.abc import Collection, Mapping, Sequence
-from types import MappingProxyType
 
 import numpy as np
 
-from evaluator.choices import TEXT_CONVENTIONS
+from evaluator.choices import TEXT_CONVENTIONS, titles_of
 from evaluator.metrics import coco_bleu
 from evaluator.metrics.base import Images, Metric, MetricOptions
 from evaluator.metrics.cider import cider_d
@@ -19,20 +18,13 @@ class Coco(Metric):
     """BLEU-1 to BLEU-4, METEOR, ROUGE-L and CIDEr-D, after a text convention. BLEU-4 ranks."""
 
     name = "coco"
-    titles = MappingProxyType(
-        {
-            **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, coco_bleu.ORDERS + 1)},
-            "meteor": "METEOR",
-            "rouge_l": "ROUGE-L",
-            "cider_d": "CIDEr-D",
-        }
-    )
+    titles = titles_of(*coco_bleu.FORMULAS, "meteor", "rouge_l", "cider_d")
     conventions = TEXT_CONVENTIONS
 
     def __init__(self, options: MetricOptions | None = None) -> None:
         super().__init__(options)
         if not self.options.meteor:
-            self.titles = MappingProxyType({k: t for k, t in self.titles.items() if k != "meteor"})
+            self.titles = titles_of(*(key for key in self.titles if key != "meteor"))
         self._meteor_failure: str | None = None
         self._one_image = False
 

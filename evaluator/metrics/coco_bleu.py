@@ -15,10 +15,7 @@ _TINY, _SMALL = 1e-15, 1e-9
 
 def coco_bleu(candidates: Sequence[str], references: Sequence[str]) -> dict[str, Measure]:
     statistics = bleu_statistics(overlap(candidates, references, str.split, ORDERS))
-    return {
-        f"bleu_{order}": Measure(statistics, partial(corpus_bleu, order=order))
-        for order in range(1, ORDERS + 1)
-    }
+    return {key: Measure(statistics, formula) for key, formula in FORMULAS.items()}
 
 
 def bleu_statistics(counts: Overlap) -> np.ndarray:
@@ -31,3 +28,6 @@ def corpus_bleu(sums: np.ndarray, order: int = ORDERS) -> np.ndarray:
     precisions = (sums[..., :order] + _TINY) / (sums[..., ORDERS : ORDERS + order] + _SMALL)
     length_ratio = (sums[..., ORDERS] + _TINY) / (sums[..., -1] + _SMALL)
     return precisions.prod(axis=-1) ** (1 / order) * np.exp(np.minimum(1 - 1 / length_ratio, 0))
+
+
+FORMULAS = {f"bleu_{order}": partial(corpus_bleu, order=order) for order in range(1, ORDERS + 1)}

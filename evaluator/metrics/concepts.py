@@ -1,10 +1,10 @@
 """Concept detection F1, under each edition's rules."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 
 import numpy as np
 
+from evaluator.choices import titles_of
 from evaluator.editions import ANY_CONCEPTS, ConceptRules, find_edition
 from evaluator.errors import InputError
 from evaluator.metrics.base import Images, Metric, MetricOptions
@@ -21,7 +21,7 @@ class ConceptF1(Metric):
     """The mean F1 of each image's concepts, written as the upload lists them."""
 
     name = "concepts"
-    titles = MappingProxyType({"f1": "F1", "f1_manual": "F1 (manual)"})
+    titles = titles_of("f1", "f1_manual")
     task = "concepts"
 
     def __init__(self, options: MetricOptions | None = None) -> None:

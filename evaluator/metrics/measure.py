@@ -1,6 +1,6 @@
 """A metric's result, in a form that can be resampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +21,19 @@ class Measure:
 
     @property
     def value(self) -> float:
-        return float(self.formula(self.statistics.sum(axis=0)))
+        # One layout, so that stored statistics round as they did when they were computed.
+        return float(self.formula(np.asfortranarray(self.statistics).sum(axis=0)))
 
     @property
     def per_image(self) -> np.ndarray:
         """NaN marks an image that the metric leaves out."""
         return self.formula(self.statistics) if self.scores is None else self.scores
+
+    def on(self, rows: Sequence[int]) -> "Measure":
+        """The same measure of only some images."""
+        rows = list(rows)
+        scores = None if self.scores is None else self.scores[rows]
+        return Measure(self.statistics[rows], self.formula, scores)
 
 
 def mean_of(scores: ArrayLike) -> Measure:

@@ -50,10 +50,10 @@ def meteor(candidates: Sequence[str], references: Sequence[str]) -> Measure:
     # A caption that matches whole and in one piece is not fragmented at all.
     whole = (counts[:, _MATCHED] == counts[:, _LENGTHS]).all(axis=1) & (counts[:, _CHUNKS] == 1)
     counts[whole, _CHUNKS] = 0
-    return Measure(counts, _formula)
+    return Measure(counts, corpus_meteor)
 
 
-def _formula(sums: np.ndarray) -> np.ndarray:
+def corpus_meteor(sums: np.ndarray) -> np.ndarray:
     stages = sums[..., _STAGES].reshape(*sums.shape[:-1], len(_STAGE_WEIGHTS), 4)
     matches = _STAGE_WEIGHTS @ stages
     function_words = sums[..., _FUNCTION_WORDS]

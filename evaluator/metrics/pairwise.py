@@ -5,26 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from evaluator.metrics.base import MetricOptions
 from evaluator.metrics.ngrams import Overlap, Tokenizer, encode, ngrams, tally
-from evaluator.metrics.registry import find_metric
 
 _PAIRS_PER_BLOCK = 250_000
-
-
-def pairwise_scores(  # Going: call `Metric.pairwise`.
-    candidates: Sequence[str], references: Sequence[str], metric: str = "imageclef"
-) -> np.ndarray:
-    return find_metric(metric).pairwise(candidates, references)
-
-
-def constant_scores(  # Going: call `Metric.constant_scores`.
-    candidates: Sequence[str],
-    references: Sequence[str],
-    metric: str = "imageclef",
-    text: str | None = None,
-) -> np.ndarray:
-    return find_metric(metric, MetricOptions(text=text)).constant_scores(candidates, references)
 
 
 def overlap_blocks(

@@ -30,6 +30,22 @@ def find_metric(name: str, options: "MetricOptions | None" = None) -> "Metric":
     return _installed(name)(options)
 
 
+def can_find(name: str) -> bool:
+    """False for a metric that is known only by the scores that run folders keep of it."""
+    from importlib.metadata import entry_points
+
+    return is_user_code(name) or name in BUILT_IN or name in entry_points(group=ENTRY_POINTS).names
+
+
+def unknown_metric(name: str) -> InputError:
+    from importlib.metadata import entry_points
+
+    names = ", ".join([*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names)])
+    return InputError(
+        f"There is no metric {name!r}. Choose from {names}, or name your own as mine.py:Class."
+    )
+
+
 def _installed(name: str) -> "type[Metric]":
     from importlib.metadata import entry_points
 
@@ -37,10 +53,7 @@ def _installed(name: str) -> "type[Metric]":
 
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names:
-        names = ", ".join([*BUILT_IN, *sorted(installed.names)])
-        raise InputError(
-            f"There is no metric {name!r}. Choose from {names}, or name your own as mine.py:Class."
-        )
+        raise unknown_metric(name)
     try:
         return installed[name].load()
     except ModuleNotFoundError as error:

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType
 
 import numpy as np
 
+from evaluator.choices import titles_of
 from evaluator.metrics.base import Images, Metric
 from evaluator.metrics.imageclef_bleu import ORDERS, sentence_bleu
 from evaluator.metrics.measure import Measure, mean_of, ratio
@@ -61,7 +61,7 @@ class ImageclefBleu(TokenOverlap):
     """Sentence BLEU on stems, without stop words, which ranked runs until 2021."""
 
     name = "imageclef"
-    titles = MappingProxyType({"bleu": "BLEU"})
+    titles = titles_of("bleu")
     tokenize = staticmethod(imageclef_tokens)
     orders = ORDERS
     stemmed = True
@@ -82,7 +82,7 @@ class Rouge1(TokenOverlap):
     """ROUGE-1 F, as ImageCLEF computes it from 2023: 2 x shared words / both lengths."""
 
     name = "rouge-1"
-    titles = MappingProxyType({"rouge_1": "ROUGE-1"})
+    titles = titles_of("rouge_1")
     tokenize = staticmethod(rouge_tokens)
 
     def from_counts(self, counts: Overlap) -> np.ndarray:

@@ -1,10 +1,13 @@
 """`result.json`: what a finished run was, and what it scored."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from evaluator.choices import SCORE_TITLES
 from evaluator.errors import InputError, first_few
 from evaluator.files import atomic_path
 from evaluator.results.folder import RECORD, RunFiles, checksum
@@ -64,11 +67,38 @@ class FileRecord(msgspec.Struct, array_like=True):
 
 
 class Controls(msgspec.Struct):
-    """What tells whether a split's score means anything."""
+    """What tells whether a split's score means anything.
+
+    Attributes:
+        constant: The scores of the best prediction that is the same for every image.
+        shuffled: The main score with the run's predictions moved between images.
+        unbeaten: Which of those two the main score does not beat significantly.
+    """
 
     constant: Scores
     shuffled: float
     references_in_training: float
+    unbeaten: tuple[str, ...] = ()
+
+
+class MetricRecord(msgspec.Struct):
+    """A metric that a run is reported in.
+
+    Attributes:
+        titles: The title of each of its keys in `Record.scores`.
+        images: For each split with stored scores, how many images they cover.
+        stand_in: Another model took the place of the metric's own.
+        mean: It is a mean of other metrics, and has no stored scores of its own.
+    """
+
+    name: str
+    signature: str
+    titles: dict[str, str]
+    main: str
+    images: dict[str, int]
+    notes: tuple[str, ...] = ()
+    stand_in: bool = False
+    mean: bool = False
 
 
 class Outputs(msgspec.Struct):
@@ -92,6 +122,9 @@ class Record(msgspec.Struct, kw_only=True):
         request: A hash of what was asked for: definitions, weights, data and options.
         key: A hash of the request and of the versions of its methods.
         metric, text: The metric that the run was selected by, and its text convention.
+        metrics: Those that it is reported in, of which the first is that one.
+        lacking: The metrics that could not be computed, each with the reason.
+        intervals: By split and key, a score's 95% bootstrap interval.
         definition: The run and those that it is built from, parents first.
         conventions: For report generation, the reported split under each text convention.
         weights: The digest of each pretrained file, by where it came from.
@@ -112,13 +145,16 @@ class Record(msgspec.Struct, kw_only=True):
     dataset: DatasetRecord
     metric: str
     text: str | None
-    main_score: str
-    reported_split: str
-    scores: dict[str, Scores]
-    signatures: dict[str, str]
-    controls: dict[str, Controls]
+    main_score: str = ""
+    reported_split: str = ""
+    scores: dict[str, Scores] = {}
+    signatures: dict[str, str] = {}
+    controls: dict[str, Controls] = {}
+    metrics: list[MetricRecord] = []
+    lacking: dict[str, str] = {}
+    intervals: dict[str, dict[str, tuple[float, float]]] = {}
     outputs: dict[str, Outputs]
-    conventions: dict[str, ConventionRecord]
+    conventions: dict[str, ConventionRecord] = {}
     published: tuple[Published, ...]
     definition: dict[str, StepRecord]
     departures: list[str]
@@ -137,6 +173,18 @@ class Record(msgspec.Struct, kw_only=True):
         data = (self.dataset.fingerprint, self.dataset.split)
         weights = sorted(self.weights.values())
         return msgspec.json.encode((self.definition, weights, data, self.precision, self.trial))
+
+    @property
+    def system_label(self) -> str:
+        """The label without the seed."""
+        variations = self.label.removeprefix(self.run)[2:-1].split("; ")
+        kept = [one for one in variations if not re.fullmatch(r"((split )?seed \d+)?", one)]
+        return f"{self.run} ({'; '.join(kept)})" if kept else self.run
+
+    def title(self, key: str) -> str:
+        """What a table calls one of its scores."""
+        titles = (metric.titles[key] for metric in self.metrics if key in metric.titles)
+        return next(titles, SCORE_TITLES.get(key, key))
 
 
 class Result(msgspec.Struct):
@@ -168,10 +216,23 @@ class Result(msgspec.Struct):
 
     def require_whole(self, *, thorough: bool = False) -> None:
         if damaged := self.damaged(thorough=thorough):
-            raise InputError(
-                f"{self.folder} is damaged: {first_few(damaged)} went missing or changed after "
-                "the run. Repeat the run to write it again."
-            )
+            raise self.damage(damaged)
+
+    def has(self, path: Path) -> bool:
+        """Whether the run wrote this file, even if it has gone since."""
+        return path.exists() or path.relative_to(self.folder).as_posix() in self.record.files
+
+    def require_unchanged(self, path: Path) -> None:
+        name = path.relative_to(self.folder).as_posix()
+        stored = self.record.files.get(name)
+        if not path.is_file() or (stored and checksum(path) != stored.checksum):
+            raise self.damage([name])
+
+    def damage(self, names: Sequence[str]) -> InputError:
+        return InputError(
+            f"{self.folder} is damaged: {first_few(names)} went missing or changed after the run. "
+            "Repeat the run to write it again."
+        )
 
 
 def read_result(folder: Path | str) -> Result:

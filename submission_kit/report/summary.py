@@ -1,53 +1,84 @@
-"""The small table that ends a run."""
+"""The tables that end a run, and the ranking that ends several."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 
 from evaluator.choices import NOT_FOR_READING, SCORE_TITLES
-from evaluator.results.record import Record, Result
-from submission_kit.definitions.catalogue import Published
+from evaluator.errors import first_few
+from evaluator.results.leaderboard import Leaderboard, leaderboard_for
+from evaluator.results.record import Published, Record, Result
+from evaluator.text.alignment import aligned
+from evaluator.text.alignment import points as points
+from evaluator.text.inert import printable
 
 TITLES = SCORE_TITLES | {"next_word_accuracy": "Next word"}
 TRIAL = "A trial, with random weights and a few studies: it shows that the run works, no more."
-
-
-def points(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.2f}"
+CONTROLS = {"constant": "the constant", "shuffled": "its own outputs, shuffled"}
+SHARED = "Shared: studies whose case, or whose very image, the run could learn from."
 
 
 def summary(result: Result) -> str:
-    record = result.record
-    blocks = [
-        f"{record.label} on {record.dataset.name}, {record.dataset.split}",
-        _aligned(_split_rows(record)),
-    ]
+    record, board = result.record, leaderboard_for(result.record)
+    heading = f"{record.label} on {record.dataset.name}, {record.dataset.split}"
+    blocks = ["\n".join([heading, *record.dataset.files]), _table(_split_rows(record))]
     if record.conventions:
-        blocks.append(_aligned(_convention_rows(record)))
+        blocks.append(_table(_convention_rows(record)))
+    if keys := _further_keys(record, board):
+        blocks.append(_table(_score_rows(record, keys, board)))
+
     lines = [f"Signature: {record.signatures[record.reported_split]}"]
+    lines += [f"           {metric.signature}" for metric in record.metrics[1:] if not metric.mean]
     if accuracy := record.scores[record.reported_split].get("next_word_accuracy"):
         lines.append(f"Next-word accuracy on {record.reported_split}: {points(accuracy)}")
     lines += [_published_line(row, record) for row in record.published]
-    lines += [TRIAL] if record.trial else [*record.dataset.notes, *record.notes]
+    if board:
+        lines.append(
+            f"{first_few(list(board.entries))}: entries of ImageCLEF {board.year}, scored on "
+            "another test set, so not comparable."
+        )
+    lines += [TRIAL] if record.trial else _notes(record)
+    lines += [f"Lacks {name}. {reason}" for name, reason in record.lacking.items()]
     lines += [] if record.readable else [NOT_FOR_READING]
-    blocks.append("\n".join(lines))
     files = [f"Files:  {result.folder}"]
     if record.upload:
         files.append(f"Upload: {result.folder / record.upload}")
-    return "\n\n".join([*blocks, "\n".join(files)])
+    return printable("\n\n".join([*blocks, "\n".join(dict.fromkeys(lines)), "\n".join(files)]))
+
+
+def ranking(results: Sequence[Result]) -> str:
+    """One table, best first, of the runs that share their references. Empty if no two do."""
+    from evaluator.comparison.comparing import compare
+    from evaluator.comparison.rendering import render
+    from evaluator.comparison.runs import comparable
+
+    alike = defaultdict(list)
+    for result in {result.folder.resolve(): result for result in results}.values():
+        if not (record := result.record).trial:
+            alike[record.dataset.name, record.task, record.metric, record.text].append(result)
+    tables = [
+        f"Ranking of {task} on {printable(name)}\n\n"
+        + render(compare(group, meteor=False).ranked())
+        for (name, task, *_), members in alike.items()
+        for group in comparable(members)
+        if len(group) > 1
+    ]
+    return "\n\n".join(tables)
 
 
 def over_seeds(records: Sequence[Record]) -> str:
-    """The mean and the sample standard deviation of one run's main score."""
+    """The mean and the sample standard deviation of one system's main score, in every split."""
     first = records[0]
-    rows = [[f"{first.run} over {len(records)} seeds", TITLES[first.main_score], "deviation"]]
+    heading = f"{first.system_label} over {len(records)} seeds"
+    rows = [[heading, first.title(first.main_score), "deviation"]]
     for split in first.scores:
         values = [record.scores[split][first.main_score] for record in records]
         rows.append([split, points(statistics.mean(values)), points(statistics.stdev(values))])
-    return _aligned(rows)
+    return _table(rows)
 
 
 def published_scores(row: Published) -> str:
-    return ", ".join(f"{TITLES[key]} {100 * value:g}" for key, value in row.scores.items())
+    return ", ".join(f"{TITLES.get(key, key)} {100 * value:g}" for key, value in row.scores.items())
 
 
 def describe_published(row: Published) -> str:
@@ -55,22 +86,35 @@ def describe_published(row: Published) -> str:
     return f"{published_scores(row)} on {row.dataset} {row.split}{convention} ({row.source})"
 
 
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    return aligned(rows, left=1)
+
+
+_aligned = _table  # Going: use `evaluator.text.alignment.aligned`.
+
+
+def _split_name(split: str) -> str:
+    return "dev (tuned on)" if split == "dev" else split
+
+
 def _split_rows(record: Record) -> list[list[str]]:
-    main, fell_back = record.main_score, any(made.fallbacks for made in record.outputs.values())
-    rows = [["", "studies", TITLES[main], "constant", "shuffled", "distinct", "in training"]]
-    rows[0] += ["fallback"] if fell_back else []
+    main, outputs = record.main_score, record.outputs.values()
+    shares, falls_back = any(o.shared for o in outputs), any(o.fallbacks for o in outputs)
+    rows = [["", "studies", record.title(main), "constant", "shuffled", "distinct", "in training"]]
+    rows[0] += ["shared"] * shares + ["fallback"] * falls_back
     for split, made in record.outputs.items():
         size, controls = record.dataset.sizes[split], record.controls.get(split)
         rows.append(
             [
-                "dev (tuned on)" if split == "dev" else split,
+                _split_name(split),
                 f"{size:,}",
                 points(record.scores.get(split, {}).get(main)),
                 points(controls.constant[main] if controls else None),
                 points(controls.shuffled if controls else None),
                 f"{made.distinct:,}",
                 f"{controls.references_in_training:.0%}" if controls else "-",
-                *([f"{made.fallbacks / size:.0%}"] if fell_back else []),
+                *[f"{(made.shared or 0) / size:.0%}"] * shares,
+                *[f"{made.fallbacks / size:.0%}"] * falls_back,
             ]
         )
     return rows
@@ -78,11 +122,82 @@ def _split_rows(record: Record) -> list[list[str]]:
 
 def _convention_rows(record: Record) -> list[list[str]]:
     keys = list(next(iter(record.conventions.values())).scores)
-    rows = [[f"{record.reported_split}, by text", *(TITLES[key] for key in keys)]]
+    rows = [[f"{record.reported_split}, by text", *map(record.title, keys)]]
     for name, under in record.conventions.items():
         rows.append([name, *(points(under.scores.get(key)) for key in keys)])
         rows.append(["  constant", *(points(under.constant.get(key)) for key in keys)])
     return rows
+
+
+def _further_keys(record: Record, board: Leaderboard | None) -> list[str]:
+    """The scores for a table of their own, which is left out if it would show nothing new."""
+    metrics = record.metrics[1:] if record.conventions else record.metrics
+    keys = [key for metric in metrics for key in metric.titles]
+    return keys if board or keys != [record.main_score] else []
+
+
+def _score_rows(record: Record, keys: Sequence[str], board: Leaderboard | None) -> list[list[str]]:
+    """Each score with its interval, for every split but `dev`, unless that is all that has it."""
+    entries = board.entries if board else {}
+    metric_of = {key: metric for metric in record.metrics for key in metric.titles}
+    is_sampled = bool(_samples(record))
+    rows = []
+    for split, scores in record.scores.items():
+        shown = [key for key in keys if key in scores]
+        if split not in record.intervals:
+            shown = [key for key in shown if list(metric_of[key].images) == [split]]
+        if shown:
+            headings = ["score", "95% interval", "constant", *["studies"] * is_sampled, *entries]
+            rows += [[""] * (1 + len(headings))] if rows else []
+            rows.append([_split_name(split), *headings])
+        for key in shown:
+            interval = record.intervals.get(split, {}).get(key)
+            rows.append(
+                [
+                    f"  {record.title(key)}",
+                    points(scores[key]),
+                    " to ".join(map(points, interval)) if interval else "-",
+                    points(record.controls[split].constant.get(key)),
+                    *[f"{metric_of[key].images[split]:,}"] * is_sampled,
+                    *(points(entry.get(key)) for entry in entries.values()),
+                ]
+            )
+    return rows
+
+
+def _samples(record: Record) -> list[str]:
+    """The metrics that cover only a sample of some split."""
+    sizes = record.dataset.sizes
+    return [
+        metric.name
+        for metric in record.metrics
+        if not metric.mean and any(size < sizes[split] for split, size in metric.images.items())
+    ]
+
+
+def _notes(record: Record) -> list[str]:
+    from evaluator.metrics.choosing import edition_notes  # It imports NumPy.
+
+    notes = [
+        f"On {split}, this run is not significantly better than "
+        f"{' or '.join(CONTROLS.get(name, name) for name in controls.unbeaten)}."
+        for split, controls in record.controls.items()
+        if controls.unbeaten
+    ]
+    if any(made.shared for made in record.outputs.values()):
+        notes.append(SHARED)
+    if sampled := _samples(record):
+        notes.append(
+            f"To save time, {' and '.join(sampled)} scored only a sample. "
+            "`submission-kit rescore` scores every study."
+        )
+    if unreadable := list(record.dataset.unreadable):
+        notes.append(f"Unreadable images: {first_few(unreadable)}.")
+    if record.metrics and record.dataset.edition:
+        names = [*(metric.name for metric in record.metrics), *record.lacking]
+        notes += edition_notes(names, record.dataset.edition, record.task)
+    notes += [note for metric in record.metrics for note in metric.notes]
+    return [*notes, *record.dataset.notes, *record.notes]
 
 
 def _published_line(row: Published, record: Record) -> str:
@@ -96,11 +211,5 @@ def _published_line(row: Published, record: Record) -> str:
     main = record.main_score
     if main not in ours or main not in row.scores:
         return line
-    return f"{line}; this run's {TITLES[main]} is {100 * (ours[main] - row.scores[main]):+.2f}"
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )
+    gap = 100 * (ours[main] - row.scores[main])
+    return f"{line}; this run's {record.title(main)} is {gap:+.2f}"

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator import InputError, __version__, score
+from evaluator import InputError, __version__, find_metric, score
 from evaluator.metrics import cider, meteor, ngrams
-from evaluator.metrics.pairwise import constant_scores, pairwise_scores
 from evaluator.metrics.rouge_l import longest_common_subsequence
 from evaluator.text.preprocessing import r2gen_vocabulary
 
@@ -144,8 +143,8 @@ def test_any_text_scores_between_zero_and_one(candidate, reference, text):
 def test_all_pairs_agree_with_scoring_each_candidate(candidates, references, metric):
     truth = numbered(references)
     each = [score(dict.fromkeys(truth, text), truth, metric, meteor=False) for text in candidates]
-    constants = constant_scores(candidates, references, metric)
+    constants = find_metric(metric).constant_scores(candidates, references)
     assert constants == pytest.approx([scores.main for scores in each], abs=1e-12)
     if metric != "coco":
         rows = [row for scores in each for row in scores.per_image.values()]
-        assert np.array_equal(pairwise_scores(candidates, references, metric), rows)
+        assert np.array_equal(find_metric(metric).pairwise(candidates, references), rows)

@@ -1,0 +1,126 @@
+"""The result of a comparison: a row for each system, with intervals and paired tests."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING
+
+from evaluator.comparison.significance import LEVEL, intervals, paired_p_values, pooled
+from evaluator.metrics.measure import Measure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score, its 95% interval, and its corrected p-value against each other row, by label.
+
+    Over several seeds, `value` is their mean and `deviation` their sample standard deviation.
+    """
+
+    value: float
+    interval: tuple[float, float]
+    p_values: dict[str, float]
+    beats: tuple[str, ...]
+    deviation: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One system.
+
+    Attributes:
+        scores: By key. It lacks a stored or imported score that only other rows have.
+        shuffled: The score `Comparison.shuffled` with the predictions moved between images.
+        results: The positions of its seeds among the results that were given. The control has none.
+    """
+
+    label: str
+    scores: dict[str, Estimate]
+    distinct: int
+    shuffled: float | None
+    results: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Systems scored on the same references.
+
+    Attributes:
+        main: The key of the ranking score, which every row but the control has.
+        verbatim: The share of references that occur in training, where that is known.
+        titles: The title of each score's key, in the order of the columns.
+        shuffled: The key of the score that the shuffled control is given in.
+        samples: For each score that covers only a sample of the images, its size.
+    """
+
+    rows: tuple[Row, ...]
+    main: str
+    signature: str
+    images: int
+    seed: int
+    notes: tuple[str, ...] = ()
+    split: str | None = None
+    verbatim: float | None = None
+    titles: dict[str, str] = field(default_factory=dict)
+    shuffled: str | None = None
+    samples: dict[str, int] = field(default_factory=dict)
+
+    def ranked(self) -> "Comparison":
+        """The same table with the best row first."""
+
+        def shortfall(row: Row) -> float:
+            return -row.scores[self.main].value if self.main in row.scores else inf
+
+        return replace(self, rows=tuple(sorted(self.rows, key=shortfall)))
+
+    def records(self) -> list[dict[str, str | float | None]]:
+        """Each row as flat fields, with scores on a 0-1 scale."""
+        records = []
+        for row in self.rows:
+            record: dict[str, str | float | None] = {
+                "run": row.label,
+                "seeds": len(row.results) or 1,
+            }
+            for key in self.titles:
+                names = [key + ending for ending in ("", "_low", "_high", "_deviation", "_beats")]
+                record |= dict.fromkeys(names)
+                if of := row.scores.get(key):
+                    values = (of.value, *of.interval, of.deviation, "; ".join(of.beats))
+                    record.update(zip(names, values, strict=True))
+            records.append(record | {"distinct": row.distinct, "shuffled": row.shuffled})
+        return records
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.records()).set_index("run")
+
+    def _repr_html_(self) -> str:
+        from evaluator.comparison.rendering import as_html
+
+        return as_html(self)
+
+
+# For one score: each row's label, and the measure of each of its seeds, all on the same images.
+Column = Mapping[str, Sequence[Measure]]
+
+
+def estimates(columns: Mapping[str, Column], seed: int) -> dict[str, dict[str, Estimate]]:
+    """For each label, the estimate of each score that it has."""
+    by_label: dict[str, dict[str, Estimate]] = defaultdict(dict)
+    for key, column in columns.items():
+        measures = list(map(pooled, column.values()))
+        seeds = [[measure.value for measure in each] for each in column.values()]
+        means = dict(zip(column, map(fmean, seeds), strict=True))
+        bounds = intervals(measures, seed, seeds)
+        tests = paired_p_values(measures, seed, seeds).tolist()
+        for label, values, interval, row in zip(column, seeds, bounds, tests, strict=True):
+            p_values = {other: p for other, p in zip(column, row, strict=True) if other != label}
+            beats = tuple(o for o, p in p_values.items() if p < LEVEL and means[o] < means[label])
+            deviation = stdev(values) if len(values) > 1 else None
+            by_label[label][key] = Estimate(means[label], interval, p_values, beats, deviation)
+    return by_label
