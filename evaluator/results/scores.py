@@ -132,16 +132,17 @@ class RunSplit:
 
     @cached_property
     def training(self) -> list[str]:
-        return self._labels("train")
+        return list(self._labels("train").values())
+
+    @cached_property
+    def learnable(self) -> dict[str, str]:
+        """The labels that the run could retrieve, by id: all for test, and else those of train."""
+        splits = ("train", "dev", "val") if self.split == "test" else ("train",)
+        return {image: text for split in splits for image, text in self._labels(split).items()}
 
     def in_training(self) -> float:
-        """The share of references that the run could have retrieved, letter for letter.
-
-        The test set is predicted from all labelled studies, and the others from `train` alone.
-        """
-        others = ("dev", "val") if self.split == "test" else ()
-        seen = self.training + [text for split in others for text in self._labels(split)]
-        return verbatim_share(self.references.values(), seen)
+        """The share of references that the run could have retrieved, letter for letter."""
+        return verbatim_share(self.references.values(), self.learnable.values())
 
     def recorded(self, metric: MetricRecord) -> Scores | None:
         """The stored scores of one of the run's metrics, if it covers this split."""
@@ -154,9 +155,9 @@ class RunSplit:
             "predictions changed. `submission-kit rescore` mends the folder."
         )
 
-    def _labels(self, split: str) -> list[str]:
+    def _labels(self, split: str) -> dict[str, str]:
         path = self.files.references(split)
-        return list(read_labels(self.result, path).values()) if self.result.has(path) else []
+        return read_labels(self.result, path) if self.result.has(path) else {}
 
     def _paired(self, path: Path) -> Pairs:
         manual = self.files.manual_references(self.split)

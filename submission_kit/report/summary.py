@@ -47,13 +47,14 @@ def summary(result: Result) -> str:
 
 
 def ranking(results: Sequence[Result]) -> str:
-    """One table, best first, of the runs that share their references. Empty if no two do."""
+    """The spread over seeds, and a table of the runs that share their references, best first."""
     from evaluator.comparison.comparing import compare
     from evaluator.comparison.rendering import render
     from evaluator.comparison.runs import comparable
 
     alike = defaultdict(list)
-    for result in {result.folder.resolve(): result for result in results}.values():
+    results = list({result.folder.resolve(): result for result in results}.values())
+    for result in results:
         if not (record := result.record).trial:
             alike[record.dataset.name, record.task, record.metric, record.text].append(result)
     tables = [
@@ -63,18 +64,23 @@ def ranking(results: Sequence[Result]) -> str:
         for group in comparable(members)
         if len(group) > 1
     ]
-    return "\n\n".join(tables)
+    return "\n\n".join(filter(None, [over_seeds([one.record for one in results]), *tables]))
 
 
 def over_seeds(records: Sequence[Record]) -> str:
-    """The mean and the sample standard deviation of one system's main score, in every split."""
-    first = records[0]
-    heading = f"{first.system_label} over {len(records)} seeds"
-    rows = [[heading, first.title(first.main_score), "deviation"]]
-    for split in first.scores:
-        values = [record.scores[split][first.main_score] for record in records]
-        rows.append([split, points(statistics.mean(values)), points(statistics.stdev(values))])
-    return _table(rows)
+    """For each system with several seeds, the mean and deviation of its main score by split."""
+    systems = defaultdict(list)
+    for record in records:
+        systems[record.system].append(record)
+    tables = []
+    for first, *others in (seeds for seeds in systems.values() if len(seeds) > 1):
+        heading = f"{first.system_label} over {1 + len(others)} seeds"
+        rows = [[heading, first.title(first.main_score), "deviation"]]
+        for split in first.scores:
+            values = [record.scores[split][first.main_score] for record in (first, *others)]
+            rows.append([split, points(statistics.mean(values)), points(statistics.stdev(values))])
+        tables.append(_table(rows))
+    return "\n\n".join(tables)
 
 
 def published_scores(row: Published) -> str:
