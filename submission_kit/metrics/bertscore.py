@@ -1,8 +1,4 @@
-"""BERTScore (Zhang et al. 2020), by the rules of each ImageCLEF edition.
-
-With s_ij the cosine between candidate token i and reference token j, and w a token's weight:
-P = Σ w_i max_j s_ij / Σ w_i, R = Σ w_j max_i s_ij / Σ w_j, and F1 = 2PR / (P + R).
-"""
+"""BERTScore (Zhang et al. 2020), by the rules of each ImageCLEF edition."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -12,8 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from evaluator.errors import InputError
-from evaluator.metrics.measure import Measure, mean_of, ratio
+from evaluator.metrics.measure import Measure, mean_of
 from evaluator.text.preprocessing import rouge_text
+from submission_kit.metrics import matching
 from submission_kit.metrics.base import ModelMetric
 from submission_kit.metrics.model_files import OfficialModel
 from submission_kit.metrics.text_cache import TextCache
@@ -21,7 +18,7 @@ from submission_kit.metrics.token_vectors import TokenVectors
 from submission_kit.metrics.tokenizer import Ids
 from submission_kit.progress import progress
 
-Pair = tuple[Ids, Ids]
+Pair = tuple[Ids, Ids]  # candidate, reference
 
 OFFICIAL_LAYER = 40
 # The block that the bert-score package reads, by architecture and depth.
@@ -39,10 +36,11 @@ FIRST_EDITION_WITH_IDF = 2025
 EARLY_TOKEN_LIMIT = 512
 # For a text that nothing cuts short. The time of attention grows with the square of the length.
 MOST_TOKENS = 4096
-TOKENS_PER_TILE = 2048
 
 
 class BERTScore(ModelMetric):
+    """Keep one for many calls: it holds the model, and the vectors of the texts it has seen."""
+
     name = "bertscore"
     official = OfficialModel("microsoft/deberta-xlarge-mnli")
     model_types = ("deberta", "roberta", "bert", "distilbert")
@@ -52,6 +50,7 @@ class BERTScore(ModelMetric):
         "bertscore_recall": "BERTScore R",
     }
     _fixed_weights: np.ndarray | None = None
+    _weightless = 0
 
     @property
     def uses_idf(self) -> bool:
@@ -72,7 +71,15 @@ class BERTScore(ModelMetric):
 
     def settings(self) -> Mapping[str, object]:
         rules = {"idf": "yes"} if self.uses_idf else {"idf": "no", "tokens": EARLY_TOKEN_LIMIT}
-        return {**super().settings(), "layer": self.blocks, **rules}
+        with self._or_unavailable():
+            return {**super().settings(), "layer": self.blocks, **rules}
+
+    def notes(self) -> Sequence[str]:
+        weightless = (
+            f"BERTScore is 0 for {self._weightless:,} pair(s) in which one text has only tokens "
+            "that are in every reference, and so have no idf. Score more images at once."
+        )
+        return [*super().notes(), *([weightless] if self._weightless else [])]
 
     def within(self, references: Sequence[str]) -> Self:
         """The same metric, with the idf of `references` whatever part of them it scores."""
@@ -99,10 +106,12 @@ class BERTScore(ModelMetric):
             for portion in self.vectors.rounds([text] for text in [*rows, *columns]):
                 self.vectors.fetch((text for (text,) in portion), stored)
             scores = np.zeros((len(rows), len(columns)))
-            for top in _tiles(rows):
-                for left in _tiles(columns):
+            for top in matching.tiles(rows):
+                for left in matching.tiles(columns):
                     vectors = self.vectors.fetch([*rows[top], *columns[left]], stored)
-                    scores[top, left] = _f1_of_all(rows[top], columns[left], vectors, weights)
+                    scores[top, left] = matching.f1_of_all(
+                        rows[top], columns[left], vectors, weights
+                    )
         scores[np.ix_([not text for text in candidates], [not text for text in references])] = 1
         return scores
 
@@ -130,27 +139,21 @@ class BERTScore(ModelMetric):
         pairs = list(zip(candidates, references, strict=True))
         weights = self._weights(references)
         maxima = self._maxima([pair for pair in dict.fromkeys(pairs) if min(map(len, pair)) > 2])
-        sums = np.zeros((len(pairs), 2, 2))
-        sums[:, 1] = 1  # A pair with a blank side scores 0 / 1.
-        for row, pair in zip(sums, pairs, strict=True):
-            if pair in maxima:
-                shares, middle = weights[list(pair[0] + pair[1])], len(pair[0])
-                row[:] = np.add.reduceat([shares * maxima[pair], shares], [0, middle], axis=1)
-        with np.errstate(invalid="ignore"):
-            precision, recall = (sums[:, 0] / sums[:, 1]).T
-        return np.column_stack([np.nan_to_num(_f1(precision, recall)), precision, recall])
+        scores = np.zeros((len(pairs), 3))
+        for row, pair in zip(scores, pairs, strict=True):
+            if pair in maxima:  # Otherwise one side is blank.
+                row[:] = matching.scores_of_pair(*pair, maxima[pair], weights)
+        return scores
 
     def _measure(self, candidates: Sequence[str], references: Sequence[str]) -> dict[str, Measure]:
         scores = self.score_ids(self._tokens(candidates), self._tokens(references))
+        self._weightless = int(np.isnan(scores).any(axis=1).sum())
         # The organisers test for two empty captions before preprocessing.
         scores[[not any(pair) for pair in zip(candidates, references, strict=True)]] = 1
         return dict(zip(self.titles, map(mean_of, scores.T), strict=True))
 
     def _maxima(self, pairs: list[Pair]) -> dict[Pair, np.ndarray]:
-        """The best cosine of each candidate token and then of each reference token.
-
-        They do not depend on the idf, so a sample's pairs also serve the whole set.
-        """
+        """Each pair's best cosines. They are stored without weights, so they serve any idf."""
         finished: TextCache[Pair] = TextCache("results", self.model.key(self.name, self.blocks))
         maxima, references = finished.read(pairs), {reference for _, reference in pairs}
         left = [pair for pair in pairs if pair not in maxima]
@@ -158,8 +161,8 @@ class BERTScore(ModelMetric):
             for portion in self.vectors.rounds(left):
                 vectors = self.vectors.fetch((text for p in portion for text in p), references)
                 for candidate, reference in portion:
-                    cosines = vectors[candidate] @ vectors[reference].T
-                    maxima[candidate, reference] = np.hstack([cosines.max(1), cosines.max(0)])
+                    best = matching.best_cosines(vectors[candidate], vectors[reference])
+                    maxima[candidate, reference] = best
                 finished.write({pair: maxima[pair] for pair in portion})
                 advance(len(portion))
         return maxima
@@ -185,35 +188,3 @@ class BERTScore(ModelMetric):
         layer = self.options.layer
         is_usual = layer is None or (layer == OFFICIAL_LAYER and self.stand_in is None)
         return super()._departures() + ([] if is_usual else [f"layer {layer}"])
-
-
-def _f1(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
-    return ratio(2 * precision * recall, precision + recall)
-
-
-def _tiles(texts: Sequence[Ids]) -> list[slice]:
-    """Runs of texts that are short enough for all their tokens to be compared at once."""
-    tiles = np.cumsum([len(text) for text in texts]) // TOKENS_PER_TILE
-    starts = np.unique(tiles, return_index=True)[1].tolist()
-    return list(map(slice, starts, [*starts[1:], len(texts)]))
-
-
-def _f1_of_all(
-    rows: Sequence[Ids],
-    columns: Sequence[Ids],
-    vectors: Mapping[Ids, np.ndarray],
-    weights: np.ndarray,
-) -> np.ndarray:
-    def mean_best(cosines: np.ndarray, texts: Sequence[Ids], others: Sequence[Ids]) -> np.ndarray:
-        """For each of `texts`, its tokens' weighted mean of the best cosine in each other."""
-        best = np.maximum.reduceat(cosines, _starts(others), axis=1)
-        shares, starts = weights[np.concatenate(texts), None], _starts(texts)
-        return ratio(np.add.reduceat(shares * best, starts), np.add.reduceat(shares, starts))
-
-    above, beside = (np.vstack([vectors[text] for text in side]) for side in (rows, columns))
-    cosines = above @ beside.T
-    return _f1(mean_best(cosines, rows, columns), mean_best(cosines.T, columns, rows).T)
-
-
-def _starts(texts: Sequence[Ids]) -> np.ndarray:
-    return np.cumsum([0, *map(len, texts[:-1])])

@@ -43,8 +43,10 @@ class TextCache(Generic[Key]):
         self.path = section("texts") / f"{kind}.sqlite"
 
     def read(self, keys: Iterable[Key]) -> dict[Key, np.ndarray]:
-        found = {}
+        found: dict[Key, np.ndarray] = {}
         query = "SELECT checksum, CAST(content AS BLOB) FROM arrays WHERE digest = ?"
+        if not self.path.is_file():
+            return found
         with self._failures_ignored(), self._connect() as database:
             for key in keys:
                 digest = self._digest(key)
@@ -57,6 +59,7 @@ class TextCache(Generic[Key]):
         contents = ((self._digest(k), v.astype("<f4").tobytes()) for k, v in arrays.items())
         rows = ((digest, _checksum(digest, content), content) for digest, content in contents)
         with self._failures_ignored(), self._connect() as database:
+            database.executescript(SCHEMA)
             with database:
                 database.executemany("REPLACE INTO arrays VALUES (?, ?, ?)", rows)
             most, share = LIMITS[self.kind]
@@ -69,9 +72,7 @@ class TextCache(Generic[Key]):
 
     def _connect(self) -> closing[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self.path, timeout=30)
-        database.executescript(SCHEMA)
-        return closing(database)
+        return closing(sqlite3.connect(self.path, timeout=30))
 
     @contextmanager
     def _failures_ignored(self) -> Iterator[None]:

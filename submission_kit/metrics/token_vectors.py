@@ -15,7 +15,7 @@ from submission_kit.metrics.tokenizer import Ids, Input
 Group = TypeVar("Group", bound=Sequence[Ids])
 
 BYTES_IN_MEMORY = 2**30
-TOKENS_PER_ROUND = 2**14
+TOKENS_PER_ROUND = 2**13
 
 
 class TokenVectors:

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from evaluator.metrics.base import MetricUnavailable
 from evaluator.text.preprocessing import rouge_text
-from submission_kit.metrics import bertscore, token_vectors
+from submission_kit.metrics import matching, token_vectors
 
 
 def close(actual, expected):
@@ -46,8 +46,16 @@ def test_real_weights_give_the_packages_scores(ranking, model):
             check_against_the_package(metric, *texts, expected[form], key)
 
 
+@pytest.mark.parametrize("name", ["bertscore", "bleurt", "chexbert"])
+def test_no_pairs_and_broken_unicode_are_scored(ranking, name):
+    assert not len(ranking.metric(name).measure_main([], []).per_image)
+    assert np.isfinite(ranking.metric(name).measure_main(["a\ud800", "\0"], ["b", "c"]).value)
+
+
 def test_a_single_reference_has_no_idf_to_give(ranking):
-    scores = ranking.metric("bertscore").measure(ranking.candidates[1:2], ranking.references[1:2])
+    metric = ranking.metric("bertscore")
+    scores = metric.measure(ranking.candidates[1:2], ranking.references[1:2])
+    assert "have no idf" in metric.notes()[-1]
     precision, recall, f1 = ranking.read("deberta/expected.json")["single_reference"]["idf"]
     close([measure.per_image[0] for measure in scores.values()], [f1, precision, recall])
 
@@ -62,7 +70,7 @@ def test_a_sample_scores_as_it_does_in_the_whole_set(ranking):
 
 
 def test_pairwise_agrees_with_single_pairs_and_embeds_each_text_once(ranking, encoded, monkeypatch):
-    monkeypatch.setattr(bertscore, "TOKENS_PER_TILE", 100)
+    monkeypatch.setattr(matching, "TOKENS_PER_TILE", 100)
     candidates, references = ranking.candidates[18:29], ranking.references[:29]
     metric = ranking.metric("bertscore").within(references)
     table = metric.pairwise(candidates, references)
