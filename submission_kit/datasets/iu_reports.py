@@ -1,14 +1,17 @@
 """IU X-Ray's reports as Kaggle and Open-i publish them, with their MeSH terms."""
 
-import csv
 import re
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from evaluator.errors import InputError
+from evaluator.files import read_lines
+from evaluator.formats.cells import likeliest_separator, split_lines
+from evaluator.formats.columns import heading_key
 
 KAGGLE_REPORTS, KAGGLE_VIEWS = "indiana_reports.csv", "indiana_projections.csv"
 # The real reports are under 10 kB each, and 31 MB unpacked.
@@ -45,27 +48,29 @@ def _headings(terms: list[str]) -> dict[str, str] | None:
 
 
 def _kaggle_reports(path: Path) -> Iterator[Report]:
-    import pandas as pd
-
-    def table(file: Path, columns: list[str]) -> pd.DataFrame:
-        try:
-            rows = pd.read_csv(
-                file, sep=None, engine="python", dtype=str, na_filter=False, encoding="utf-8-sig"
-            )
-            rows = rows.rename(columns=lambda name: name.strip().lower()).fillna("")
-            return rows[rows[columns]["uid"] != ""]
-        except FileNotFoundError as error:
-            raise InputError(f"{file} is missing. It is part of Kaggle's download.") from error
-        except (KeyError, ValueError, csv.Error) as error:
-            raise InputError(f"{file}: expected the columns {', '.join(columns)}.") from error
-
-    views = table(path.with_name(KAGGLE_VIEWS), ["uid", "filename", "projection"])
+    views = _records(path.with_name(KAGGLE_VIEWS), ["uid", "filename", "projection"])
     by_study = defaultdict(list)
-    for view in views.sort_values(["projection", "filename"]).to_dict("records"):
-        by_study[view["uid"].strip()].append(view["filename"].strip())
-    for row in table(path, ["uid", "findings"]).to_dict("records"):
-        uid, terms = row["uid"].strip(), row.get("mesh", "").split(";")
-        yield Report(f"CXR{uid}", row["findings"], by_study[uid], _headings(terms))
+    for view in sorted(views, key=lambda view: (view["projection"].lower(), view["filename"])):
+        by_study[view["uid"]].append(view["filename"])
+    for row in _records(path, ["uid", "findings"]):
+        headings = _headings(row.get("mesh", "").split(";"))
+        yield Report(f"CXR{row['uid']}", row["findings"], by_study[row["uid"]], headings)
+
+
+def _records(path: Path, columns: list[str]) -> Iterator[dict[str, str]]:
+    """The rows below the header that has `columns`, by heading."""
+    lines = read_lines(path)
+    rows = split_lines(lines, likeliest_separator(lines), str(path))
+    tops = (list(map(heading_key, cells)) for _, cells in rows)
+    header = next((keys for keys in tops if set(columns) <= set(keys)), None)
+    if header is None:
+        raise InputError(f"{path}: expected the columns {', '.join(columns)}.")
+    for number, cells in rows:
+        if "".join(cells[len(header) :]).strip():
+            raise InputError(f"{path}, line {number}: more cells than headings. Quote the text.")
+        record = dict(zip(header, chain(map(str.strip, cells), repeat("")), strict=False))
+        if record["uid"]:  # A spreadsheet may have made a decimal of it.
+            yield record | {"uid": record["uid"].removesuffix(".0")}
 
 
 def _xml_files(source: Path) -> Iterator[tuple[str, bytes]]:

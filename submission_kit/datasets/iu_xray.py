@@ -130,7 +130,7 @@ def _split_reports(source: Path, listing: Listing) -> Dataset:
             paths = tuple(images.get(view) or root / "images" / view for view in report.views)
             studies.append(Study(report.id, paths, report.findings, _concepts(report)))
     if not studies:
-        raise InputError(f"{source} holds no report with findings and an image.")
+        raise InputError(f"{source} holds no report with findings and an image under its id.")
     # A hash of the study number gives every user the same sets, and it informs no caption.
     studies.sort(key=lambda study: hashlib.sha256(study.id.encode()).digest())
     train_end, val_end = round(0.7 * len(studies)), round(0.8 * len(studies))

@@ -66,7 +66,7 @@ def declared_layout(root: Path) -> Layout:
     if not path.exists():
         return Layout()
     try:
-        return msgspec.toml.decode("".join(read_lines(path)), type=Layout)
+        return msgspec.toml.decode("".join(read_lines(path)), type=Layout, strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}. It should look like this:\n{EXAMPLE}") from error
 

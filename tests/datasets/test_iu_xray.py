@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import tarfile
 
 import pytest
@@ -55,6 +56,17 @@ def test_iu_xray_studies_are_used_or_counted(tmp_path, form):
 def test_kaggle_puts_the_frontal_view_first(tmp_path):
     studies = {study.id: study for study in open_dataset(kaggle(tmp_path)).studies}
     assert [image.name for image in studies["CXR1"].images] == ["1_1.dcm.png", "1_0.dcm.png"]
+
+
+def test_kaggle_s_tables_as_a_spreadsheet_saves_them(tmp_path):
+    clean = open_dataset(kaggle(tmp_path)).studies
+    views = tmp_path / "indiana_projections.csv"
+    resaved = re.sub(r"(?m)^(\d+),", r"\1.0,", views.read_text()).replace(",", "; ")
+    views.write_text(f"Views\n\n{resaved}", "utf-16")
+    assert open_dataset(tmp_path).studies == clean
+    unpack(tmp_path, {"indiana_reports.csv": "uid,findings\n1,Clear, and normal.\n"})
+    with pytest.raises(InputError, match="line 2: more cells"):
+        open_dataset(tmp_path)
 
 
 def r2gen(folder, **sets):
