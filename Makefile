@@ -8,6 +8,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# Where the driver lists an NVIDIA card, TensorFlow's CUDA libraries come too. CUDA=no declines them.
+CUDA ?= $(shell nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU' && echo yes)
+CUDA_LIBRARIES := $(if $(filter yes,$(CUDA)),$(VENV)/installed-cuda)
+
 RUN ?= cp19
 # Paths go through the environment, so that the shell takes them as text.
 export KIT_DATA := $(value DATA)
@@ -17,21 +21,22 @@ CHOICE = $(RUN) $(if $(KIT_DATA),--data "$$KIT_DATA",--data demo --skip-unreacha
 
 .PHONY: run score submission install test test-slow lint bench
 
-run: $(VENV)/installed
+run: $(VENV)/installed $(CUDA_LIBRARIES)
 	@$(BIN)/submission-kit run $(CHOICE)
 
-score: $(VENV)/installed
+score: $(VENV)/installed $(CUDA_LIBRARIES)
 	@$(BIN)/submission-kit result $(CHOICE)
 
-submission: $(VENV)/installed
+submission: $(VENV)/installed $(CUDA_LIBRARIES)
 	@$(BIN)/submission-kit submission $(CHOICE) $(if $(KIT_EDITION),--edition "$$KIT_EDITION")
 
-install: $(VENV)/installed-extras
+install: $(VENV)/installed-extras $(CUDA_LIBRARIES)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 test-slow: install
+	@$(INSTALL) '.[test-slow]'
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: install
@@ -57,3 +62,8 @@ $(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python
 	@echo "Installing into $(VENV), with the test tools and every extra" >&2
 	@$(INSTALL) '.[test,meteor,int8,cluster,dicom]'
 	@touch $@ $(VENV)/installed
+
+$(VENV)/installed-cuda: setup.cfg constraints.txt | $(BIN)/python
+	@echo "Installing the CUDA libraries for this machine's NVIDIA card" >&2
+	@$(INSTALL) '.[cuda]'
+	@touch $@

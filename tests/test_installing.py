@@ -79,3 +79,26 @@ def test_an_installed_kit_runs_the_demo(tmp_path, way):
         subprocess.run([site / "bin/submission-kit", *words.split()], **options)
     assert (empty / "out/demo/constant/submission.tsv").exists()
     assert (empty / "out/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("listing", "installs"), [("GPU 0: NVIDIA L4", True), ("No devices", False)]
+)
+def test_make_installs_cuda_where_there_is_a_card(tmp_path, listing, installs):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {listing}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    command = ["make", "--dry-run", "run", f"VENV={tmp_path / 'venv'}"]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert "submission-kit run cp19" in done.stdout
+    assert ("[cuda]" in done.stdout) == installs
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = set(
+        re.findall(
+            r"^    ((?:evaluator|submission_kit)[\w.]*)$", (ROOT / "setup.cfg").read_text(), re.M
+        )
+    )
+    folders = (path.parent.relative_to(ROOT) for path in ROOT.glob("[es]*/**/__init__.py"))
+    assert {".".join(folder.parts) for folder in folders} <= listed
