@@ -9,7 +9,7 @@ from evaluator.comparison.table import Column, Comparison, Row, estimates
 from evaluator.errors import InputError
 from evaluator.metrics.base import Metric
 from evaluator.metrics.scored import Pairs, Scores, common_ids, kept_apart, score_pairs
-from evaluator.results.scores import ScoreStore
+from evaluator.results.scores import RunSplit, ScoreStore
 
 
 @dataclass
@@ -25,15 +25,20 @@ class Contender:
     pairs: Pairs
     position: int | None
     stores: Sequence[ScoreStore] = ()
+    run: RunSplit | None = None
     scores: dict[str, Scores] = field(default_factory=dict)
 
     def add(self, several: Sequence[Scores | None]) -> None:
         for scores in filter(None, several):
             self.scores.setdefault(scores.signature, scores)
 
-    def score(self, metric: Metric) -> None:
-        stored = (store.find(metric, self.pairs) for store in self.stores)
-        self.add([next(filter(None, stored), None) or score_pairs(metric, self.pairs)])
+    def score(self, metric: Metric, as_stored: bool) -> None:
+        """With `as_stored`, stored scores are taken whichever of the metric's keys they have."""
+        if as_stored:
+            stored = self.stored(metric.signature, self.pairs)
+        else:
+            stored = next(filter(None, (of.find(metric, self.pairs) for of in self.stores)), None)
+        self.add([stored or score_pairs(metric, self.pairs)])
 
     def stored(self, signature: str, pairs: Pairs) -> Scores | None:
         return next(filter(None, (store.read(signature, pairs) for store in self.stores)), None)
@@ -70,7 +75,8 @@ def tabulate(
 
     images = len(contenders[0].pairs.ids)
     columns: dict[str, Column] = {}
-    titles, samples, main_keys = {}, {}, {}
+    titles: dict[str, str] = {}
+    scored_ids, main_keys = {}, {}
     for own, shown in zip(fullest, kept_apart(fullest), strict=True):
         ids = common_ids(everyone[own.signature])
         if not ids:
@@ -82,7 +88,7 @@ def tabulate(
                 for label, of in rows.items()
                 if all(key in scores.measures for scores in of)
             }
-            samples |= {shown_key: len(ids)} if len(ids) < images else {}
+            scored_ids[shown_key] = ids
         titles |= shown.titles
         main_keys[own.signature] = shown.main_key
 
@@ -107,7 +113,9 @@ def tabulate(
         tuple(dict.fromkeys(note for of in everyone.values() for s in of for note in s.notes)),
         titles=titles,
         shuffled=main_keys.get(moved_by),
-        samples=samples,
+        samples={key: len(ids) for key, ids in scored_ids.items() if len(ids) < images},
+        columns=columns,
+        ids=scored_ids,
     )
 
 

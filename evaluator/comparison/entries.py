@@ -62,6 +62,11 @@ def systems(entries: Sequence[Entry], over_seeds: bool) -> dict[str, list[Entry]
     return dict(zip(_labels(groups), groups, strict=True))
 
 
+def without_folders(text: str) -> str:
+    """`text` with each absolute path cut down to its last part."""
+    return _FOLDERS_OF_A_PATH.sub("", text)
+
+
 def _named(sources: Sources) -> list[tuple[str | None, Source]]:
     if isinstance(sources, Mapping):
         return [
@@ -123,7 +128,7 @@ def _label(group: Sequence[Entry]) -> str:
         return first.name
     if first.run:
         record = first.run.record
-        return _FOLDERS_OF_A_PATH.sub("", record.system_label if group[1:] else record.label)
+        return without_folders(record.system_label if group[1:] else record.label)
     if first.path:
         return first.path.stem
     name = getattr(first.captions, "name", None)  # That of a pandas Series.

@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -177,4 +177,6 @@ def _csv(comparison: Comparison) -> str:
 
 
 def _json(comparison: Comparison) -> str:
-    return json.dumps(asdict(comparison), indent=2)
+    figures = asdict(replace(comparison, columns={}, ids={}))
+    del figures["columns"], figures["ids"]
+    return json.dumps(figures, indent=2)

@@ -31,8 +31,8 @@ def common_task(records: Sequence[Record]) -> str | None:
     return records[0].task if records else None
 
 
-def common_metric(records: Sequence[Record]) -> str | None:
-    return agreed((selection_metric(record).name for record in records), "--metric")
+def common_metric(records: Sequence[Record]) -> str:
+    return agreed((selection_metric(record).name for record in records), "--metric") or ""
 
 
 def common_split(runs: Sequence[Result]) -> str | None:

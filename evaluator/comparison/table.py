@@ -13,6 +13,9 @@ from evaluator.metrics.measure import Measure
 if TYPE_CHECKING:
     import pandas as pd
 
+# For one score: each row's label, and the measure of each of its seeds, all on the same images.
+Column = Mapping[str, Sequence[Measure]]
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -55,6 +58,7 @@ class Comparison:
         titles: The title of each score's key, in the order of the columns.
         shuffled: The key of the score that the shuffled control is given in.
         samples: For each score that covers only a sample of the images, its size.
+        columns, ids: For each score, its per-image statistics and the images that they are of.
     """
 
     rows: tuple[Row, ...]
@@ -68,6 +72,8 @@ class Comparison:
     titles: dict[str, str] = field(default_factory=dict)
     shuffled: str | None = None
     samples: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict, repr=False, compare=False)
+    ids: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
 
     def ranked(self) -> "Comparison":
         """The same table with the best row first."""
@@ -103,10 +109,6 @@ class Comparison:
         from evaluator.comparison.rendering import as_html
 
         return as_html(self)
-
-
-# For one score: each row's label, and the measure of each of its seeds, all on the same images.
-Column = Mapping[str, Sequence[Measure]]
 
 
 def estimates(columns: Mapping[str, Column], seed: int) -> dict[str, dict[str, Estimate]]:
