@@ -11,21 +11,15 @@ from evaluator.comparison.entries import Sources, read_entries, systems
 from evaluator.comparison.table import Comparison as Comparison
 from evaluator.comparison.table import Row as Row
 from evaluator.comparison.wanted import Wanted
-from evaluator.editions import EDITIONS
 from evaluator.errors import InputError
 from evaluator.formats.caption_files import Captions, as_captions
-from evaluator.metrics.base import Metric, MetricOptions
+from evaluator.metrics.base import MetricOptions
 from evaluator.metrics.choosing import (
     Asked,
     Models,
-    cheap_metric,
-    check_together,
-    choose_metrics,
     edition_notes,
-    listed,
 )
 from evaluator.metrics.imported import ScoreTable, campaign_means, imported_scores, read_score_table
-from evaluator.metrics.registry import BUILT_IN, can_find, unknown_metric
 from evaluator.results.scores import RunSplit
 from evaluator.scoring import Column, ImageSource, find_images, own_training, paired
 from evaluator.text.conventions import Training, training_reports
@@ -77,7 +71,9 @@ def compare(
     split = split or runs.common_split(folders)
     meteor = meteor and not as_stored
     given = MetricOptions(edition, text, None, meteor, layer=layer, precision=precision)
-    wanted = Wanted(metric, [entry.run and entry.run.record for entry in entries], split, given, models)
+    wanted = Wanted(
+        metric, [entry.run and entry.run.record for entry in entries], split, given, models
+    )
 
     named = None
     if references is not None:
@@ -136,7 +132,9 @@ def compare(
     return replace(compared, notes=tuple(notes), split=split, verbatim=verbatim)
 
 
-def _import(tables: ScoreTable | Sequence[ScoreTable], contenders: Sequence[Contender]) -> list[str]:
+def _import(
+    tables: ScoreTable | Sequence[ScoreTable], contenders: Sequence[Contender]
+) -> list[str]:
     """Give each contender its table of scores, and return their signatures."""
     several = list(tables) if isinstance(tables, list | tuple) else [cast(ScoreTable, tables)]
     if several and len(several) != len(contenders):

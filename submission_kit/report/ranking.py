@@ -28,7 +28,9 @@ def _best_first(results: Sequence[Result]) -> str:
     """Each metric's main score. The runs' own tables have given the others."""
     compared, record = compare(results, as_stored=True), results[0].record
     mains = {compared.main, *(of.main for result in results for of in result.record.metrics)}
-    titles = {key: title for key, title in compared.titles.items() if key in mains | {compared.shuffled}}
+    titles = {
+        key: title for key, title in compared.titles.items() if key in mains | {compared.shuffled}
+    }
     samples = {key: size for key, size in compared.samples.items() if key in titles}
     table = render(replace(compared, titles=titles, samples=samples).ranked())
     return f"Ranking of {record.task} on {printable(record.dataset.name)}\n\n{table}"

@@ -1,7 +1,5 @@
-"""The tables that end a run, and the ranking that ends several."""
+"""The tables that end a run."""
 
-import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 
 from evaluator.choices import NOT_FOR_READING, SCORE_TITLES
@@ -46,41 +44,16 @@ def summary(result: Result) -> str:
     return printable("\n\n".join([*blocks, "\n".join(dict.fromkeys(lines)), "\n".join(files)]))
 
 
-def ranking(results: Sequence[Result]) -> str:
-    """The spread over seeds, and a table of the runs that share their references, best first."""
-    from evaluator.comparison.comparing import compare
-    from evaluator.comparison.rendering import render
-    from evaluator.comparison.runs import comparable
+def ranking(results: Sequence[Result]) -> str:  # Going: use `report.ranking`.
+    from submission_kit.report.ranking import ranking
 
-    alike = defaultdict(list)
-    results = list({result.folder.resolve(): result for result in results}.values())
-    for result in results:
-        if not (record := result.record).trial:
-            alike[record.dataset.name, record.task, record.metric, record.text].append(result)
-    tables = [
-        f"Ranking of {task} on {printable(name)}\n\n"
-        + render(compare(group, meteor=False).ranked())
-        for (name, task, *_), members in alike.items()
-        for group in comparable(members)
-        if len(group) > 1
-    ]
-    return "\n\n".join(filter(None, [over_seeds([one.record for one in results]), *tables]))
+    return ranking(results)
 
 
-def over_seeds(records: Sequence[Record]) -> str:
-    """For each system with several seeds, the mean and deviation of its main score by split."""
-    systems = defaultdict(list)
-    for record in records:
-        systems[record.system].append(record)
-    tables = []
-    for first, *others in (seeds for seeds in systems.values() if len(seeds) > 1):
-        heading = f"{first.system_label} over {1 + len(others)} seeds"
-        rows = [[heading, first.title(first.main_score), "deviation"]]
-        for split in first.scores:
-            values = [record.scores[split][first.main_score] for record in (first, *others)]
-            rows.append([split, points(statistics.mean(values)), points(statistics.stdev(values))])
-        tables.append(_table(rows))
-    return "\n\n".join(tables)
+def over_seeds(records: Sequence[Record]) -> str:  # Going: use `report.ranking`.
+    from submission_kit.report.ranking import _over_seeds
+
+    return "\n\n".join(_over_seeds(records))
 
 
 def published_scores(row: Published) -> str:

@@ -11,7 +11,8 @@ from evaluator.formats.caption_files import write_captions
 from evaluator.results.record import Result, read_result, write_record
 from submission_kit import rescore
 from submission_kit.pipeline.assessment import Reporting
-from submission_kit.report.summary import ranking, summary
+from submission_kit.report.ranking import ranking
+from submission_kit.report.summary import summary
 from tests.evaluator.run_folders import TRUTH, right_on, write_run
 
 MINE = """
