@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import msgspec
 
+from evaluator.collector import collector_paused
 from evaluator.formats.ids import numeric_order
 from evaluator.text.preprocessing import imageclef_words
-from submission_kit.datasets.dataset import Dataset, collector_paused
+from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.datasets.listing import list_folder
 from submission_kit.datasets.overlap import Overlap, SplitOverlap, find_overlap

@@ -5,9 +5,10 @@ import os
 from itertools import count
 from pathlib import Path
 
+from evaluator.collector import collector_paused
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
-from submission_kit.datasets.dataset import Dataset, collector_paused
+from submission_kit.datasets.dataset import Dataset
 
 
 @collector_paused()

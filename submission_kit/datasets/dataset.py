@@ -1,9 +1,7 @@
 """The unit of data, and a collection of them."""
 
-import gc
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -89,15 +87,3 @@ def describe_files(
     for path, reason in ignored.items():
         paths[reason].append(path)
     return lines + [f"Ignored {first_few(left)}: {reason}" for reason, left in paths.items()]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large set is a million small objects, which Python would search for cycles many times."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()

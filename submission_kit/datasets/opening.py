@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from evaluator.collector import collector_paused
 from evaluator.errors import InputError
 from submission_kit.datasets.choices import check_edition, choose_kinds
-from submission_kit.datasets.dataset import Dataset, ImageKind, collector_paused
+from submission_kit.datasets.dataset import Dataset, ImageKind
 from submission_kit.datasets.file_names import DEV, role_of, split_of
 from submission_kit.datasets.imageclef import read_imageclef
 from submission_kit.datasets.iu_xray import (
