@@ -80,9 +80,6 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         values = ((about, getattr(self, about.name)) for about in msgspec.structs.fields(self))
         return {about.name: value for about, value in values if value != about.default}
 
-    def recipe(self) -> dict[str, Any]:
-        return msgspec.structs.asdict(self)
-
 
 @dataclass(frozen=True)
 class Labelled:
@@ -137,17 +134,12 @@ class Context:
     weights: Mapping[Source, Weights]
     seed: int = 0
     precision: str = "float32"
-    selection: Metric = field(default_factory=lambda: find_metric("imageclef"))
+    selection: Metric
     edition: int | None = None
     ids: Mapping[Path, str] = field(default_factory=dict)
     limits: Limits = Limits()
     fit: Callable[["Captioner", Labelled], None] = fit_here
     _done: dict[Hashable, Any] = field(default_factory=dict, init=False)
-    # Going: use `limits` and `weights`, `selection` and `once`.
-    trial: bool = False
-    metric: str = "imageclef"
-    text: str | None = None
-    shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Do work that several captioners of the run need, and keep it for the others."""
@@ -252,16 +244,6 @@ class Captioner(ABC, Generic[SettingsType]):
             data.key,
         )
 
-    def fit_once(self, data: Labelled) -> None:  # Going: use `context.fit`.
-        self.context.fit(self, data)
-
-    def score(
-        self, predictions: Sequence[Prediction], studies: Sequence[Study], text: str | None
-    ) -> float:  # Going: use `selection_score`.
-        predicted = by_row(prediction.text for prediction in predictions)
-        references = by_row(captions_of(studies))
-        return score(predicted, references, self.context.metric, text, meteor=False).main
-
     def save(self, name: str, value: object) -> None:
         """Keep a value as JSON. One named `history`, a row per epoch, is plotted in reports."""
         with atomic_path(self.folder / f"{name}.json") as temporary:
@@ -277,10 +259,6 @@ def selection_score(
     """The main score of captions against the studies' own."""
     texts = [prediction.text for prediction in predictions]
     return metric.measure_main(texts, captions_of(studies)).value
-
-
-def by_row(texts: Iterable[str]) -> dict[str, str]:  # Going: call `Metric.measure`.
-    return {str(row): text for row, text in enumerate(texts)}
 
 
 def captions_of(studies: Sequence[Study]) -> list[str]:

@@ -14,6 +14,8 @@ from submission_kit.cli.definitions import runs, show
 from submission_kit.cli.package import package
 from submission_kit.cli.report import report
 from submission_kit.cli.run import result, run, submission
+from submission_kit.cli.rescore import rescore
+from submission_kit.cli.doctor import doctor
 from submission_kit.cli.sweep import sweep
 
 
@@ -29,8 +31,8 @@ def main() -> None:
 
 
 for command in (
-    *(runs, show, run, sweep, result, submission, caption),
+    *(runs, show, run, sweep, result, rescore, submission, caption),
     *(score, compare, package, validate),
-    *(check, export, report, cache),
+    *(check, export, report, cache, doctor),
 ):
     main.add_command(command)

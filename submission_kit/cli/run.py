@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator.cli.common import PATH, echo_notes
+from evaluator.cli.metric_options import metric_options
 from evaluator.errors import InputError
 from submission_kit.cli.choosing import cluster_option, plans_and_folders, run_options, seeds_option
 
@@ -25,8 +26,9 @@ _out_option = click.option(
 @seeds_option
 @_out_option
 @click.option("--force", is_flag=True, help="Work it out again, and replace that result.")
+@metric_options
 @cluster_option
-def run(force: bool, cluster: str | None, **choices: Any) -> None:
+def run(force: bool, cluster: str | None, metric: tuple[str, ...], models: dict[str, str], layer: int | None, **choices: Any) -> None:
     """Carry out runs: predictions, scores and a submission.
 
     RUN is a name from `runs`, or your own TOML file. With several runs or seeds, each gets a
@@ -36,9 +38,11 @@ def run(force: bool, cluster: str | None, **choices: Any) -> None:
     Example:
       submission-kit run captions concepts --data data/imageclef-2027
     """
+    from submission_kit.pipeline.assessment import Reporting
     from submission_kit.pipeline.running import Job, carry_out_all
 
-    jobs = [Job(plan, out, force=force) for plan, out in plans_and_folders(**choices)]
+    reporting = Reporting(metric, models, layer)
+    jobs = [Job(plan, out, reporting, force) for plan, out in plans_and_folders(**choices)]
     _print(carry_out_all(jobs, cluster))
 
 
@@ -109,11 +113,11 @@ def _finished(names: tuple[str, ...], **choices: Any) -> list["Result"]:
 
 
 def _print(results: Iterable["Result"]) -> None:
-    from submission_kit.report.summary import over_seeds, summary
+    from submission_kit.report.summary import ranking, summary
 
     printed = []
     for finished in results:
         click.echo(("\n" if printed else "") + summary(finished))
         printed.append(finished)
-    if len(printed) > 1:
-        click.echo(over_seeds([finished.record for finished in printed]))
+    if len(printed) > 1 and (tables := ranking(printed)):
+        click.echo(f"\n{tables}")

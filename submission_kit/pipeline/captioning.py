@@ -12,7 +12,8 @@ from submission_kit.captioners.base import Context, Prediction
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.definitions.graph import Node
-from submission_kit.pipeline.fitting import System, selection_metric
+from submission_kit.pipeline.fitting import System
+from evaluator.results.scores import selection_metric
 from submission_kit.pipeline.pictures import Picture, as_files
 from submission_kit.pipeline.pretrained import as_recorded
 from submission_kit.vision.feature_bank import FeatureBank
@@ -86,10 +87,8 @@ def _restored(result: Result, nodes: dict[str, Node], studies: Sequence[Views]) 
         weights=weights,
         seed=record.seed,
         precision=record.precision,
-        selection=selection_metric(record.metric, record.text, record.dataset.edition),
+        selection=selection_metric(record).with_options(meteor=False),
         edition=record.dataset.edition,
         ids={image: bare_id(views[0].name) for views in studies for image in views},
-        metric=record.metric,
-        text=record.text,
     )
     return System(nodes, context, result.files, record.trial)

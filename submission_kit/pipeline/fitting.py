@@ -53,17 +53,17 @@ class System:
         """With `refresh`, no fitted model is taken from the cache."""
         options, dataset = plan.options, plan.dataset
         ids = {image: study.id for study in dataset.studies for image in study.images}
+        # METEOR starts Java, and no run is selected by it.
+        rules = MetricOptions(edition=dataset.edition, text=dataset.text, meteor=False)
         context = Context(
             bank=FeatureBank(plan.digests, plan.weights, options.precision, workers),
             weights=plan.weights,
             seed=options.seed,
             precision=options.precision,
-            selection=selection_metric(dataset.metric, dataset.text, dataset.edition),
+            selection=find_metric(dataset.metric, rules),
             edition=dataset.edition,
             ids=ids,
             fit=ModelCache(refresh).fit,
-            metric=dataset.metric,
-            text=dataset.text,
         )
         system = cls(plan.graph.nodes, context, files, options.trial)
         system.context.bank.ids = ids
@@ -113,8 +113,3 @@ class System:
         text = self.task.written(prediction.text)
         usable = text or self.task.takes_blanks
         return msgspec.structs.replace(prediction, text=text) if usable else None
-
-
-def selection_metric(name: str, text: str | None, edition: int | None) -> Metric:
-    """METEOR is left out: it starts Java, and no run is selected by it."""
-    return find_metric(name, MetricOptions(edition=edition, text=text, meteor=False))

@@ -2,19 +2,21 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError, first_few
 from evaluator.results.folder import RunFiles
-from evaluator.results.record import Result, read_result
+from evaluator.results.record import Result, read_result, write_record
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.splits import SplitMode
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
 from submission_kit.pipeline.data import Data
-from submission_kit.pipeline.fitting import System, selection_metric
+from submission_kit.pipeline.fitting import System
+from submission_kit.pipeline.assessment import Reporting
+from evaluator.metrics.choosing import Asked, Models
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.planning import Plan, make_plan
 from submission_kit.pipeline.publish import claimed, publish
@@ -34,8 +36,9 @@ def run(
     precision: str = "float32",
     skip_unreachable: bool = False,
     trial: bool = False,
-    metrics: Sequence[str] = (),
-    models: Mapping[str, str] | None = None,
+    metric: Asked = None,
+    models: Models | None = None,
+    layer: int | None = None,
     force: bool = False,
     cluster: str | None = None,
 ) -> Result:
@@ -46,8 +49,8 @@ def run(
         data: A data set or its folder, `demo` or `demo-two-view`.
         out: The run's folder. By default, `out/<data set>/<run>`.
         overrides, seed, split, split_seed, precision, skip_unreachable, trial: See `Options`.
-        metrics: The metrics to report. By default, the edition's. They change no prediction.
-        models: For a metric that runs a model, a hub name or folder in the official one's place.
+        metric, models, layer: The metrics to report, as for `evaluator.score`. By default, the
+            edition's. They change no prediction.
         force: Work it out again, with no fitted model from the cache, and replace the result.
         cluster: The address of a Ray cluster to do the work on.
 
@@ -63,7 +66,7 @@ def run(
         trial=trial,
     )
     plan = make_plan(name, Data(data), options)
-    job = Job(plan, Path(out) if out else None, force=force)
+    job = Job(plan, Path(out) if out else None, Reporting(metric, models, layer), force)
     (result,) = carry_out_all([job], cluster)
     return result
 
@@ -74,6 +77,7 @@ class Job:
 
     plan: Plan
     out: Path | None = None
+    reporting: Reporting = field(default_factory=Reporting)
     force: bool = False
 
     @property
@@ -120,10 +124,10 @@ def carry_out(job: Job) -> Result:
             if not job.force and (stored := folders.stored_result(folder)):
                 note(f"{folder} is damaged ({first_few(stored.damaged())}). Working it out again.")
             draft = RunFiles(files.draft(plan.key))
-            metrics = [
-                selection_metric(plan.dataset.metric, plan.dataset.text, plan.dataset.edition)
-            ]
-            publish(draft, work(plan, draft, folder, metrics, job.force), files)
+            publish(draft, work(plan, draft, folder, job.reporting, job.force), files)
+        elif not job.reporting.is_default:
+            record = job.reporting.assess(read_result(folder), plan.data.dataset.root)
+            write_record(files.record, record)
     return read_result(folder)
 
 

@@ -30,7 +30,6 @@ def toy_context(context: Context) -> Context:
         bank=bank,
         limits=Limits(epochs=1, steps_per_epoch=2, eager=True),
         fit=fit_uncached,
-        trial=True,
     )
 
 

@@ -11,7 +11,7 @@ from evaluator.results.record import Outputs, Record, Result
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.datasets.splits import shared_with
 from submission_kit.pipeline import outputs
-from submission_kit.pipeline.assessing import assess
+from submission_kit.pipeline.assessment import Reporting
 from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.planning import Plan
 from submission_kit.pipeline.recording import record_of
@@ -37,7 +37,7 @@ def fitted(plan: Plan, draft: RunFiles, refresh: bool) -> tuple[System, dict[str
 
 
 def work(
-    plan: Plan, draft: RunFiles, folder: Path, metrics: Sequence[Metric], refresh: bool
+    plan: Plan, draft: RunFiles, folder: Path, reporting: Reporting, refresh: bool
 ) -> Record:
     """Fill `draft`, which is to become `folder`, and return its record."""
     started, parts = time.perf_counter(), plan.partition
@@ -68,7 +68,7 @@ def work(
         record.upload = packaged.path.name
         record.notes += () if plan.dataset.holds_reports else packaged.notes
 
-    record = assess(Result(draft.path, record), metrics)
+    record = reporting.assess(Result(draft.path, record), plan.dataset.root)
     reported = [
         s for s in parts.held_out()[record.reported_split] if s.id not in plan.data.unreadable
     ]

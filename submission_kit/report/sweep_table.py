@@ -3,7 +3,7 @@
 from evaluator.text.inert import printable
 from submission_kit.definitions.paths import shortened
 from submission_kit.pipeline.sweep import Sweep
-from submission_kit.report.summary import _aligned, points
+from evaluator.text.alignment import aligned, points
 
 
 def sweep_table(sweep: Sweep) -> str:
@@ -19,6 +19,6 @@ def sweep_table(sweep: Sweep) -> str:
         )
     where = f"the mean over {len(best.evaluation.scores)} folds" if has_folds else "on dev"
     return printable(
-        f"{_aligned(rows)}\n\nScores are {where}. The best is flattered by having been chosen: "
+        f"{aligned(rows, left=len(best.settings))}\n\nScores are {where}. The best is flattered by having been chosen: "
         f"run it to see val.\nWinner: {sweep.definition}"
     )

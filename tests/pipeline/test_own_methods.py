@@ -146,7 +146,7 @@ def test_a_cached_method_follows_its_parents():
 def test_a_decoding_setting_or_a_reported_metric_refits_nothing():
     submission_kit.run("mine/echo.toml")
     assert said(submission_kit.run("mine/echo.toml", overrides={"copies": 2})) == "alphaalpha"
-    scored = submission_kit.run("mine/echo.toml", metrics=["rouge-1"]).record
+    scored = submission_kit.run("mine/echo.toml", metric="rouge-1").record
     assert scored.scores["val"].keys() == {"bleu", "rouge_1"}
     assert Path("fits").read_text() == "x"
 

@@ -1,0 +1,1 @@
+"""What this machine has, and whether its GPU computes what its CPU does."""
