@@ -1,7 +1,7 @@
 """The protocol between the pipeline and a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
@@ -10,8 +10,6 @@ import msgspec
 
 from evaluator.files import atomic_path
 from evaluator.metrics.base import Metric
-from evaluator.metrics.registry import find_metric
-from evaluator.scoring import score
 from evaluator.user_code import code_digest, load_class
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.store import keys

@@ -11,11 +11,11 @@ from submission_kit.cli.cache import cache
 from submission_kit.cli.caption import caption
 from submission_kit.cli.data import check, export
 from submission_kit.cli.definitions import runs, show
+from submission_kit.cli.doctor import doctor
 from submission_kit.cli.package import package
 from submission_kit.cli.report import report
-from submission_kit.cli.run import result, run, submission
 from submission_kit.cli.rescore import rescore
-from submission_kit.cli.doctor import doctor
+from submission_kit.cli.run import result, run, submission
 from submission_kit.cli.sweep import sweep
 
 

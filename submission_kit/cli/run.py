@@ -28,7 +28,14 @@ _out_option = click.option(
 @click.option("--force", is_flag=True, help="Work it out again, and replace that result.")
 @metric_options
 @cluster_option
-def run(force: bool, cluster: str | None, metric: tuple[str, ...], models: dict[str, str], layer: int | None, **choices: Any) -> None:
+def run(
+    force: bool,
+    cluster: str | None,
+    metric: tuple[str, ...],
+    models: dict[str, str],
+    layer: int | None,
+    **choices: Any,
+) -> None:
     """Carry out runs: predictions, scores and a submission.
 
     RUN is a name from `runs`, or your own TOML file. With several runs or seeds, each gets a
@@ -113,7 +120,8 @@ def _finished(names: tuple[str, ...], **choices: Any) -> list["Result"]:
 
 
 def _print(results: Iterable["Result"]) -> None:
-    from submission_kit.report.summary import ranking, summary
+    from submission_kit.report.ranking import ranking
+    from submission_kit.report.summary import summary
 
     printed = []
     for finished in results:

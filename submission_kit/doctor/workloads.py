@@ -110,7 +110,11 @@ def run_all(device: str, folder: Path) -> None:
     from submission_kit.networks.decoder import building
 
     # TensorFlow would quietly put the work on another device.
-    present = [f"{kind}:{n}" for kind in ("cpu", "gpu") for n in range(len(tf.config.list_logical_devices(kind.upper())))]
+    present = [
+        f"{kind}:{n}"
+        for kind in ("cpu", "gpu")
+        for n in range(len(tf.config.list_logical_devices(kind.upper())))
+    ]
     if device not in present:
         sys.exit(f"There is no device {device}. Choose from {', '.join(present)}.")
     results = {}

@@ -7,13 +7,13 @@ from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath
 from evaluator.formats.ids import bare_id
 from evaluator.results.record import Result, read_result
+from evaluator.results.scores import selection_metric
 from evaluator.user_code import is_user_code, source_file
 from submission_kit.captioners.base import Context, Prediction
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.fitting import System
-from evaluator.results.scores import selection_metric
 from submission_kit.pipeline.pictures import Picture, as_files
 from submission_kit.pipeline.pretrained import as_recorded
 from submission_kit.vision.feature_bank import FeatureBank

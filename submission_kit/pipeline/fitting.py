@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from evaluator.errors import InputError
-from evaluator.metrics.base import Metric, MetricOptions
+from evaluator.metrics.base import MetricOptions
 from evaluator.metrics.registry import find_metric
 from evaluator.results.folder import RunFiles
 from submission_kit.captioners.base import Captioner, Context, Labelled, Prediction

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError, first_few
+from evaluator.metrics.choosing import Asked, Models
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result, read_result, write_record
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.splits import SplitMode
 from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
+from submission_kit.pipeline.assessment import Reporting
 from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.fitting import System
-from submission_kit.pipeline.assessment import Reporting
-from evaluator.metrics.choosing import Asked, Models
 from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.planning import Plan, make_plan
 from submission_kit.pipeline.publish import claimed, publish

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.comparison.controls import distinct_outputs
-from evaluator.metrics.base import Metric
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Outputs, Record, Result
 from submission_kit.datasets.dataset import Study, Views
@@ -36,9 +35,7 @@ def fitted(plan: Plan, draft: RunFiles, refresh: bool) -> tuple[System, dict[str
     return system, timings | system.fit(plan.partition)
 
 
-def work(
-    plan: Plan, draft: RunFiles, folder: Path, reporting: Reporting, refresh: bool
-) -> Record:
+def work(plan: Plan, draft: RunFiles, folder: Path, reporting: Reporting, refresh: bool) -> Record:
     """Fill `draft`, which is to become `folder`, and return its record."""
     started, parts = time.perf_counter(), plan.partition
     system, timings = fitted(plan, draft, refresh)

@@ -1,9 +1,9 @@
 """A sweep as text."""
 
+from evaluator.text.alignment import aligned, points
 from evaluator.text.inert import printable
 from submission_kit.definitions.paths import shortened
 from submission_kit.pipeline.sweep import Sweep
-from evaluator.text.alignment import aligned, points
 
 
 def sweep_table(sweep: Sweep) -> str:
