@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.editions import EDITIONS
-from evaluator.errors import InputError
-from evaluator.files import read_json
 
 RECORD = "result.json"
 SPLITS = ("train", "dev", "val", "test")

@@ -18,7 +18,9 @@ def sweep_table(sweep: Sweep) -> str:
             [*(str(shortened(v)) for v in one.settings.values()), *figures[: 1 + has_folds]]
         )
     where = f"the mean over {len(best.evaluation.scores)} folds" if has_folds else "on dev"
-    return printable(
-        f"{aligned(rows, left=len(best.settings))}\n\nScores are {where}. The best is flattered by having been chosen: "
-        f"run it to see val.\nWinner: {sweep.definition}"
-    )
+    table = aligned(rows, left=len(best.settings))
+    caution = "The best is flattered by having been chosen: run it to see val."
+    return printable(f"{table}
+
+Scores are {where}. {caution}
+Winner: {sweep.definition}")
