@@ -18,7 +18,7 @@ Source = Captions | Result
 # One source, several, or each row's name with its source or with a source for each seed.
 Sources = Source | Sequence[Source | tuple[str, Source]] | Mapping[str, Source | Sequence[Source]]
 
-_FOLDERS_OF_A_PATH = re.compile(r"(?<![\w.])(?:[A-Z]:\\|/)(?:[^/\\;,\"']+[/\\])+")
+_FOLDERS_OF_A_PATH = re.compile(r"(?<![\w.:/~])(?:[A-Z]:\\|/)(?:[^/\\;,:\"']+[/\\])+")
 
 
 @dataclass(frozen=True)

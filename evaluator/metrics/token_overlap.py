@@ -30,7 +30,8 @@ class TokenOverlap(Metric):
     ) -> Mapping[str, Measure]:
         scores = self.from_counts(overlap(candidates, references, self.tokenize, self.orders))
         # Two empty captions score 1. The organisers test that before preprocessing.
-        scores[_are_empty(candidates) & _are_empty(references)] = 1
+        if not all(references):
+            scores[_are_empty(candidates) & _are_empty(references)] = 1
         return {self.main: mean_of(scores)}
 
     def pairwise(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:

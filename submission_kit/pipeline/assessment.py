@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from evaluator.comparison.controls import main_score, shuffled
+from evaluator.comparison.entries import without_folders
 from evaluator.editions import EDITIONS
 from evaluator.metrics.base import Metric, MetricOptions, MetricUnavailable
-from evaluator.metrics.choosing import Asked, Models, choose_metrics, listed
-from evaluator.metrics.registry import find_metric
+from evaluator.metrics.choosing import Asked, Models, choose_metrics
 from evaluator.metrics.scored import Pairs, Scores, score_pairs
 from evaluator.results.record import ConventionRecord, Record, Result
 from evaluator.results.recording import Report, Reported, stored_reports, with_scores
 from evaluator.results.scores import RunSplit, scored_splits, selection_metric
 from submission_kit.pipeline.outputs import images_of
+from submission_kit.progress import note
 
 # What one costly metric may take in a run, for all its splits and for the constant control.
 SECONDS_PER_COSTLY_METRIC = 100
@@ -69,35 +70,33 @@ class Reporting:
         reports = [scoring.report(selection)]
         conventions = scoring.conventions(selection, reports[0][reported].own)
 
-        waiting, lacking = self._metrics(record)
+        waiting, lacking = self._metrics(record), {}
         while waiting:
             metric = waiting.pop(0).trained_on(splits[reported].training)  # One model at a time.
             if metric.task != record.task:
                 lacking[metric.name] = f"{metric.name} cannot score {record.task}."
-            elif metric.name in self.unavailable:
-                lacking[metric.name] = self.unavailable[metric.name]
-            else:
+                continue
+            if metric.name not in self.unavailable:
                 try:
                     if metric.signature != selection.signature:
                         reports.append(scoring.report(metric))
                 except MetricUnavailable as reason:
-                    lacking[metric.name] = self.unavailable[metric.name] = str(reason)
+                    self.unavailable[metric.name] = str(reason)
+                    if self.sampled:  # `rescore` ends with it as an error.
+                        note(str(reason))
+            if metric.name in self.unavailable:
+                lacking[metric.name] = _cause(self.unavailable[metric.name])
         reports += imported
         reports += stored_reports(record, splits, replaced_by=reports)
         return with_scores(record, splits, reported, reports, conventions, lacking)
 
-    def _metrics(self, record: Record) -> tuple[list[Metric], dict[str, str]]:
-        """The metrics to compute, and why any of the edition's cannot even be loaded."""
+    def _metrics(self, record: Record) -> list[Metric]:
         year = self.edition or record.dataset.edition
         options = MetricOptions(year, record.text, layer=self.layer, precision=self.precision)
-        names, lacking = listed(self.metric), {}
+        names = self.metric
         if not names and year and record.task == "captions" and not record.trial:
-            for name in EDITIONS[year].metrics:
-                try:
-                    names.append(find_metric(name).name)
-                except MetricUnavailable as reason:
-                    lacking[name] = str(reason)
-        return choose_metrics(names, options, self.models), lacking
+            names = EDITIONS[year].metrics
+        return choose_metrics(names, options, self.models)
 
 
 @dataclass(frozen=True)
@@ -141,6 +140,11 @@ class _Scoring:
             constant = _stored(under.with_options(meteor=False), split.constant, split)
             records[text] = ConventionRecord(ours.values, constant.values, ours.signature)
         return records
+
+
+def _cause(message: str) -> str:
+    """A message without its remedy, which names this machine's folders."""
+    return without_folders(message.split(". ")[0].removesuffix(".")) + "."
 
 
 def _sample(metric: Metric, references: Sequence[str], seconds: float) -> list[int] | None:

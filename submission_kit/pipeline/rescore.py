@@ -60,7 +60,7 @@ def rescore_all(
             imported = [] if scores is None else _import(result, scores)
             lacking, result.record.lacking = result.record.lacking, {}
             record = reporting.assess(result, Path(data) if data else None, imported)
-            failures |= record.lacking
+            failures |= {n: reporting.unavailable.get(n, why) for n, why in record.lacking.items()}
             has = {metric.name for metric in record.metrics}
             record.lacking = {n: why for n, why in lacking.items() if n not in has} | record.lacking
             write_record(result.files.record, record)

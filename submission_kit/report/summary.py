@@ -36,7 +36,11 @@ def summary(result: Result) -> str:
             "another test set, so not comparable."
         )
     lines += [TRIAL] if record.trial else _notes(record)
-    lines += [f"Lacks {name}. {reason}" for name, reason in record.lacking.items()]
+    if record.lacking:
+        lines.append(
+            f"This run lacks {', '.join(record.lacking)}. `rescore` can add metrics later."
+        )
+        lines += [f"  {reason}" for reason in record.lacking.values()]
     lines += [] if record.readable else [NOT_FOR_READING]
     files = [f"Files:  {result.folder}"]
     if record.upload:
@@ -72,6 +76,10 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 _aligned = _table  # Going: use `evaluator.text.alignment.aligned`.
 
 
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
 def _split_name(split: str) -> str:
     return "dev (tuned on)" if split == "dev" else split
 
@@ -91,9 +99,9 @@ def _split_rows(record: Record) -> list[list[str]]:
                 points(controls.constant[main] if controls else None),
                 points(controls.shuffled if controls else None),
                 f"{made.distinct:,}",
-                f"{controls.references_in_training:.0%}" if controls else "-",
-                *[f"{(made.shared or 0) / size:.0%}"] * shares,
-                *[f"{made.fallbacks / size:.0%}"] * falls_back,
+                _percent(controls.references_in_training) if controls else "-",
+                *[_percent((made.shared or 0) / size)] * shares,
+                *[_percent(made.fallbacks / size)] * falls_back,
             ]
         )
     return rows

@@ -40,7 +40,7 @@ class Slow(Metric):
 class Missing(Slow):
     def measure(self, candidates, references, images=None):
         self.pairs += 1
-        raise MetricUnavailable("Its weights cannot be reached.")
+        raise MetricUnavailable("/models/slow cannot be reached. Save it in /models/slow.")
 
 
 def assessed(folder, reporting):
@@ -130,10 +130,11 @@ def test_a_run_finishes_without_a_metric_that_is_unavailable(runs):
     reporting = Reporting([missing := Missing(), "rouge-1"])
     for folder in runs:
         result = assessed(folder, reporting)
-        assert "Lacks slow. Its weights" in summary(result)
+        assert "This run lacks slow" in summary(result)
+        assert result.record.lacking == {"slow": "slow cannot be reached."}
         assert "rouge_1" in result.record.scores["test"]
     assert missing.pairs == 1
-    with pytest.raises(InputError, match="cannot be reached"):
+    with pytest.raises(InputError, match="Save it in /models/slow"):
         rescore(runs[0], missing)
     assert rescore(runs[0], Slow()).record.lacking == {}
 
