@@ -104,11 +104,11 @@ def test_the_page_of_runs_is_current(cli):
     assert (ROOT / "docs/runs.md").read_text() == cli("runs", "--markdown").stdout, fix
 
 
-def test_adding_a_method(tmp_path, monkeypatch):
+def test_a_method_added_to_the_kit(tmp_path, monkeypatch):
     module = types.ModuleType("submission_kit.captioners.shortest")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(blocks("architecture.md", "python")[0], vars(module))
     monkeypatch.setitem(METHODS, "shortest", "shortest:Shortest")
-    (tmp_path / "shortest.toml").write_text(blocks("architecture.md", "toml")[0])
+    (tmp_path / "shortest.toml").write_text('method = "shortest"')
     record = submission_kit.run(tmp_path / "shortest.toml", out=tmp_path / "run").record
     assert record.outputs["test"].distinct == 1

@@ -6,9 +6,9 @@ it begins with `submission_kit`.
 
 METHODS = {
     "best-bet": "mbr.best_bet:BestBet",
-    "captions": "mbr.captions:Captions",
     "consensus": "mbr.consensus:Consensus",
     "constant": "constant:Constant",
+    "generator": "mbr.generator:Generator",
     "language-model": "neural.language_model:LanguageModel",
     "m2t": "neural.m2t:M2TCaptioner",
     "neighbours": "retrieval.neighbours:Neighbours",
