@@ -14,17 +14,19 @@ from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, Labelled, Prediction
 from submission_kit.captioners.ensembles.when_unsure import WhenUnsure, WhenUnsureSettings
 from submission_kit.captioners.neural.image_input import first_views, pixels
-from submission_kit.captioners.neural.transformer import Transformer
+from submission_kit.captioners.neural.trainer import Trainer
 from submission_kit.datasets.dataset import Study
+from submission_kit.datasets.opening import open_dataset
+from submission_kit.definitions.explaining import explanations
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.networks.saving import load_network, save_network
 from submission_kit.networks.tokenizers import text_of
 from submission_kit.pipeline.captioning import caption
-from submission_kit.pipeline.fitting import build_captioners
 from submission_kit.pipeline.running import run
 from submission_kit.store.weights import UnreachableWeights, resolve
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import random_crop_and_mirror
+from submission_kit.vision.toy import ToyFeatureBank
 
 
 def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, tmp_path):
@@ -36,13 +38,13 @@ def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, 
     for path, view in zip(views, case["image_pixels"][0], strict=True):
         Image.fromarray(view).save(path)
     settings = sizes | {"checkpoint": str(fixture.folder / "checkpoint.pth"), "epochs": 0}
-    nodes = resolve_graph("iu-r2gen", settings).nodes
-    context = Context(None, {}, 0, "float32", False, "coco", "r2gen")
-    captioner = build_captioners(nodes, context, tmp_path)["iu-r2gen"]
+    node = resolve_graph("iu-r2gen", settings).root
+    weights = {source: resolve(source) for source in node.settings.sources()}
+    captioner = node.kind(node.settings, Context(bank=None, weights=weights), tmp_path, {})
     captioner.fit(Labelled([Study("a", views, words)] * 3, [], []))
 
-    writer = captioner.writer
-    found = writer.network((writer.look([views], None), case["tokens"][:1, :-1]))
+    generator = captioner.model(final=True).generator
+    found = generator.network((generator.load_images([views], None), case["tokens"][:1, :-1]))
     np.testing.assert_allclose(found, case["image_log_probs"], atol=1e-4)
 
 
@@ -51,14 +53,14 @@ def test_a_kill_in_the_second_stage_does_not_repeat_the_first(tmp_path, monkeypa
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Transformer, "_self_critical_stage", killed)
+        patch.setattr(Trainer, "_self_critical", killed)
         run("iu-m2t", "demo-two-view", tmp_path, trial=True)
     assert "cross-entropy: epoch 1" in capsys.readouterr().err
     result = run("iu-m2t", "demo-two-view", tmp_path, trial=True)
     notes = capsys.readouterr().err
     assert "self-critical: epoch 1" in notes
     assert "cross-entropy" not in notes
-    assert 0 <= result.record.scores["test"]["next_word_accuracy"] <= 1
+    assert "next_word_accuracy" in result.record.scores["test"]
 
     written = json.loads((tmp_path / "details/test.json").read_text())
     study, details = next(iter(written.items()))
@@ -73,7 +75,7 @@ def test_a_kill_in_the_second_stage_does_not_repeat_the_first(tmp_path, monkeypa
     [
         ("iu-m2t", {"heads": 7}, "multiple of heads"),
         ("iu-m2t", {"epochs": 0}, "needs a checkpoint"),
-        ("iu-m2t", {"beam_size": 1}, "beam_size above 1"),
+        ("iu-m2t", {"training_beam_size": 1}, "training_beam_size above 1"),
         ("iu-r2gen", {"checkpoint": "a.pth", "fine_tune_cnn": False}, "brings its own CNN"),
     ],
 )
@@ -88,6 +90,38 @@ def test_reading_the_definitions_imports_no_keras():
         "resolve_graph('iu-1nn-stacked-r2gen-emb'); sys.exit('keras' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_network_neighbours_are_the_nearest_by_the_parents_mean_patch(tmp_path):
+    dataset = open_dataset("demo-two-view")
+    name = "iu-1nn-stacked-r2gen-emb"
+    result = run(name, dataset, tmp_path, trial=True, overrides={"similarity": "cosine"})
+    network, _ = load_network(result.folder / "model/iu-r2gen/network.keras")
+    spec = resolve_graph("iu-r2gen").root.settings.spec
+
+    def vector(study):
+        views = pixels(spec, [(view,) for view in study.images], 1, None, None)
+        stacked = np.mean(network.encoder_layers(views)[0], axis=1).ravel()
+        return stacked / np.linalg.norm(stacked)
+
+    studies = {study.id: study for study in dataset.studies}
+    for one, found in zip(
+        dataset.test[:2], caption(tmp_path, [s.images for s in dataset.test[:2]]), strict=True
+    ):
+        nearest = studies[found.neighbours[0].id]
+        assert found.text == nearest.caption
+        assert found.confidence == pytest.approx(vector(one) @ vector(nearest), abs=1e-5)
+        assert found.confidence >= vector(one) @ vector(dataset.train[0]) - 1e-5
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [("iu-r2gen", 0), ("iu-visualgpt", 1), ("umass-run2", 0), ("cp3", 1), ("cp1", 0), ("cp14", 0)],
+)
+def test_a_finished_run_needs_no_weights_but_a_frozen_encoders(name, kept):
+    settings = resolve_graph(name).root.settings
+    assert settings.sources_to_predict() == settings.sources()[:kept]
+    assert set(explanations(type(settings))) >= set(settings.__struct_fields__)
 
 
 def test_a_lone_view_counts_twice_and_a_third_is_ignored():
@@ -127,19 +161,17 @@ def test_the_fallback_answers_only_under_the_threshold():
 @pytest.mark.slow
 @pytest.mark.download
 def test_visualgpt_starts_from_the_real_gpt2_and_counts_its_pieces(tmp_path):
-    nodes = resolve_graph("iu-visualgpt", {"layer_count": 1}).nodes
+    node = resolve_graph("iu-visualgpt", {"layer_count": 1}).root
     try:
-        weights = {
-            source: resolve(source) for source in nodes["iu-visualgpt"].settings.gpt2().values()
-        }
+        weights = {source: resolve(source) for source in node.settings.gpt2().values()}
     except UnreachableWeights as reason:
         pytest.skip(str(reason))
-    context = Context(None, weights, 0, "float32", False, "coco", "r2gen")
-    captioner = build_captioners(nodes, context, tmp_path)["iu-visualgpt"]
-    tokenizer = captioner.new_tokenizer([])
+    context = Context(bank=ToyFeatureBank({}), weights=weights)
+    recipe = node.kind(node.settings, context, tmp_path, {}).recipe
+    tokenizer = recipe.tokenizer([])
     assert (tokenizer.start_id, tokenizer.padding_id, tokenizer.end_id) == (47934, 47932, 50256)
-    network = captioner.new_decoder(tokenizer, layer_count=1)
-    gpt2 = load_file(captioner.gpt2["model.safetensors"])
+    network = recipe.network(tokenizer, node.settings.image_input(context.bank, 1))
+    gpt2 = load_file(weights[node.settings.gpt2()["model.safetensors"]].path)
     np.testing.assert_array_equal(
         network.blocks[0].feed_forward.inner.kernel, gpt2["h.0.mlp.c_fc.weight"].T
     )

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from submission_kit.captioners.neural.language_model import REPOSITORIES, pretrained_files
+from submission_kit.captioners.neural.language_modelling import language_model
 from submission_kit.networks.search import BeamSearch
-from submission_kit.networks.training.language_modelling import language_model
 from submission_kit.store.weights import UnreachableWeights, resolve
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "golden/pretrained.json").read_text())

@@ -10,7 +10,7 @@ from PIL import Image
 import submission_kit
 from evaluator.formats.caption_files import read_captions
 from evaluator.text.preprocessing import imageclef_tokens, umass_tokens
-from submission_kit.captioners.neural.recurrent import LOOSE_SPACE
+from submission_kit.captioners.neural.text import SCHEMES, attach_punctuation
 from submission_kit.networks.decoder import building
 from submission_kit.networks.models.attention_gru import AttentionGRU
 from submission_kit.networks.models.merge_lstm import MergeLSTM
@@ -111,13 +111,18 @@ def test_an_overfit_run_is_scored_on_the_ten_longest_captions_within_the_limit(d
 def test_umass_tokens_keep_a_word_whole():
     tokens = umass_tokens("T2-weighted MRI (arrow), 3.5 cm.")
     assert tokens == ["t2-weighted", "mri", "(", "arrow", ")", ",", "3.5", "cm", "."]
-    assert LOOSE_SPACE.sub("", " ".join(tokens)) == "t2-weighted mri (arrow), 3.5 cm."
+    assert attach_punctuation(" ".join(tokens)) == "t2-weighted mri (arrow), 3.5 cm."
+
+
+@pytest.mark.parametrize("caption", ["flexed to 90°.", "an angle (45°) of 30°, at 37°c"])
+def test_degrees_come_back_as_they_were_written(caption):
+    assert SCHEMES["umass"].restore(SCHEMES["umass"].clean(caption), {}) == caption
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.text("abT2 .,()-/%", max_size=30))
+@given(st.text("abT2 .,()-/%°", max_size=30))
 def test_writing_umass_tokens_back_loses_no_point(caption):
-    written = LOOSE_SPACE.sub("", " ".join(umass_tokens(caption)))
+    written = attach_punctuation(" ".join(umass_tokens(caption)))
     assert imageclef_tokens(written) == imageclef_tokens(caption)
 
 

@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evaluator.metrics.cider import cider_d
 from evaluator.text.preprocessing import r2gen_text, r2gen_vocabulary
+from submission_kit.captioners.neural.language_modelling import pack
 from submission_kit.networks.tokenizers import BytePairs, Words, text_of
-from submission_kit.networks.training.language_modelling import pack
-from submission_kit.networks.training.objectives import advantages
+from submission_kit.networks.training.reward import CiderReward
 
 
 def test_parity_of_r2gens_ids(original):
@@ -53,5 +55,16 @@ def test_the_two_ways_of_packing(packing, tokens, lengths):
 def test_a_beams_advantage_is_its_cider_over_the_training_set_less_its_studys_mean():
     references = ["the lungs are clear", "the heart is large", "no effusion is seen"]
     reward = cider_d(references, references).per_image[1]
-    found = advantages([["the heart is large", "nothing alike"]], np.array([1]), references)
+    found = CiderReward(references).advantages([["the heart is large", "nothing alike"]], [1])
     np.testing.assert_allclose(found, [[reward / 2, -reward / 2]], 1e-6)
+
+
+TEXTS = st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.tuples(TEXTS, TEXTS.filter(bool)), min_size=1, max_size=5))
+def test_the_reward_is_the_evaluators_cider(pairs):
+    texts, references = zip(*pairs, strict=True)
+    rewards = list(map(CiderReward(references), texts, range(len(texts))))
+    np.testing.assert_allclose(rewards, cider_d(texts, references).per_image, atol=1e-12)

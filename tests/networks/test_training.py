@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -10,9 +11,9 @@ from evaluator.errors import InputError
 from submission_kit.networks.decoder import building
 from submission_kit.networks.layers import Linear
 from submission_kit.networks.models.r2gen import R2Gen
-from submission_kit.networks.training import loop as training
+from submission_kit.networks.training import checkpoints
 from submission_kit.networks.training.config import TrainingConfig
-from submission_kit.networks.training.loop import Task, train
+from submission_kit.networks.training.loop import Objective, train
 from submission_kit.networks.training.optimisers import WarmUp, adam, amsgrad
 from submission_kit.networks.training.step import training_step
 
@@ -23,7 +24,9 @@ class Killed(Exception):
     pass
 
 
-def fit(folder, *, dropout=0.2, batch_size=4, kill_at=None, scores=None, rate=0.05, **options):
+def fit(
+    folder, *, dropout=0.2, batch_size=4, kill_at=None, scores=None, rate=0.05, dev=None, **options
+):
     """Train a small regression. Return its weights at each validation and at the end."""
     with building(seed=1):
         network = keras.Sequential([keras.Input((4,)), keras.layers.Dropout(dropout), Linear(4, 1)])
@@ -39,22 +42,23 @@ def fit(folder, *, dropout=0.2, batch_size=4, kill_at=None, scores=None, rate=0.
         errors = (network(batch["x"], training=True)[:, 0] - batch["y"]) ** 2
         return errors, keras.ops.ones_like(errors)
 
-    def validate():
+    def validate(mapper):
+        if dev:
+            assert list(mapper(dev, range(3))) == [0, 1, 2]
         snapshots.append(network.get_weights()[0])
         score = scores[len(snapshots) - 1] if scores else -float(np.abs(snapshots[-1]).sum())
         return {"dev_score": score}
 
-    beat = options.pop("score_to_beat", None)
-    regimen = TrainingConfig(len(INPUTS), 4, batch_size, seed=1, **options)
-    updates = [adam(network.trainable_variables, rate)]
-    common = {"folder": folder, "identity": rate, "validate": validate, "score_to_beat": beat}
-    history = train(network, Task(objective, load), updates, regimen, **common)
+    config = TrainingConfig(len(INPUTS), 4, batch_size, seed=1, eager=bool(dev), **options)
+    groups = [adam(network.trainable_variables, rate)]
+    common = {"folder": folder, "key": str(rate), "validate": validate}
+    history = train(network, Objective(objective, load), groups, config, **common)
     return history, network.get_weights()[0], snapshots, loads
 
 
 @pytest.fixture
 def checkpoint_every_step(monkeypatch):
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_CHECKPOINTS", -1)
 
 
 def test_a_killed_training_resumes_to_the_same_weights(tmp_path, checkpoint_every_step):
@@ -66,6 +70,41 @@ def test_a_killed_training_resumes_to_the_same_weights(tmp_path, checkpoint_ever
     assert resumed_history == history
     np.testing.assert_array_equal(resumed_weights, weights)
     assert list(tmp_path.glob("tensorboard/training/events.*"))
+
+
+def test_jobs_that_are_shorter_than_a_validation_lose_no_work(tmp_path, checkpoint_every_step):
+    history, weights, *_ = fit(tmp_path / "whole", dev=int)
+    done = []
+
+    def two_batches_and_a_kill(batch):
+        if len(done) == limit:
+            raise Killed
+        done.append(batch)
+        return batch
+
+    for limit in range(2, 12, 2):  # noqa: B007
+        with pytest.raises(Killed):
+            fit(tmp_path, dev=two_batches_and_a_kill)
+    limit = None
+    resumed_history, resumed_weights, _, loads = fit(tmp_path, dev=two_batches_and_a_kill)
+    assert (done, loads, resumed_history) == ([0, 1, 2] * 4, [], history)
+    np.testing.assert_array_equal(resumed_weights, weights)
+
+
+def test_half_a_line_of_a_validation_is_done_again(tmp_path):
+    path = tmp_path / "journal"
+    path.write_text('"kept"\n"ha')
+    for _ in range(2):
+        assert list(checkpoints.ResumableMap(path)(str.upper, "abc")) == ["kept", "B", "C"]
+
+
+def test_a_refit_repeats_the_kept_epochs_and_their_rates():
+    history = [{"dev_loss": loss, "dev_score": 0} for loss in (3, 4, 2, 5, 1, 6, 7)]
+    config = TrainingConfig(10, 50, 4, seed=0, patience=2)
+    refit = config.for_refit(history, examples=20)
+    assert (refit.epochs, refit.plateau_epochs, refit.steps_per_epoch) == (5, (2, 4), 5)
+    assert replace(config, keep_best=False).for_refit(history, 20).epochs == 7
+    assert replace(config, score_to_beat=0).for_refit(history, 20).epochs == 0
 
 
 def test_another_trainings_checkpoint_is_not_resumed(tmp_path, checkpoint_every_step):
@@ -114,8 +153,8 @@ def test_rows_that_fill_the_last_batch_do_not_count(tmp_path):
     assert losses[0] == pytest.approx(losses[1])
 
 
-def test_passes_over_parts_of_a_batch_train_as_the_whole_does(tmp_path):
-    whole, parts = (fit(tmp_path, dropout=0, passes=passes)[2][-1] for passes in (1, 3))
+def test_accumulating_over_parts_of_a_batch_trains_as_the_whole_does(tmp_path):
+    whole, parts = (fit(tmp_path, dropout=0, accumulation_steps=n)[2][-1] for n in (1, 3))
     np.testing.assert_allclose(parts, whole, atol=1e-6)
 
 
@@ -150,15 +189,19 @@ def test_two_devices_train_as_one_does():
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
         tokens = np.random.default_rng(0).integers(0, 9, (4, 6))
         batch = {"tokens": tokens, "mask": np.arange(6) < np.array([[6], [2], [5], [3]])}
-        results = []
+        results, reductions = [], []
+        all_reduce = tf.distribute.ReplicaContext.all_reduce
+        tf.distribute.ReplicaContext.all_reduce = lambda *a, **k: reductions.append(1) or all_reduce(*a, **k)
         for strategy in (tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])):
+            reductions.clear()
             with strategy.scope(), building(0):
                 network = GPT(9, 8, 2, 1, 6, dropout=0.0)
                 update = adam(network.trainable_variables, 0.1, clip_norm=0.5)
-                step = training_step(network.cross_entropy, [update._replace(optimizer=keras.optimizers.SGD(0.1))], passes=2)
+                step = training_step(network.cross_entropy, [update._replace(optimizer=keras.optimizers.SGD(0.1))], accumulation_steps=2)
                 losses = [step(batch, np.array([1, 1, 1, 0], "f")) for _ in range(2)]
             results.append(np.concatenate([np.ravel(part) for part in [losses, *network.get_weights()]]))
         np.testing.assert_allclose(*results, rtol=1e-6, atol=1e-6)
+        assert len(reductions) == 2, "the gradients are summed once on each replica"
     """  # noqa: E501
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
 

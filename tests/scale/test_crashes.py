@@ -4,6 +4,7 @@ import random
 import signal
 import time
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -15,17 +16,22 @@ CHECKPOINT_SECONDS = 0.5
 # The phase to kill in: its run, how many kills, and what slows it enough to be hit.
 PHASES = {
     "embedding": ("cp4", 15, {"SECONDS_PER_IMAGE": 0.11}),
-    "training": ("merge-lstm", 15, {"CHECKPOINT_SECONDS": CHECKPOINT_SECONDS}),
+    "training": (
+        "merge-lstm",
+        15,
+        {"CHECKPOINT_SECONDS": CHECKPOINT_SECONDS, "SECONDS_PER_DEV_BATCH": 2 * CHECKPOINT_SECONDS},
+    ),
     "writing": ("cp4", 20, {}),
 }
 
 
 def redone_seconds(first, second):
-    """The time that the killed attempt spent on what its rerun did again."""
+    """The time that the killed attempt spent on what its rerun did again, pauses included.
+
+    Its last piece of work is left out: however long that took, the kill may have come before its save.
+    """
     again = {name for name, _ in second}
-    times = [at for name, at in first if name in again]
-    # A pause in which a network is compiled or validated is no lost training.
-    return sum(min(gap, 0.2) for gap in map(float.__sub__, times[1:], times))
+    return sum(end - start for (_, start), (name, end) in pairwise(first[:-1]) if name in again)
 
 
 @pytest.mark.parametrize("phase", PHASES)
@@ -50,7 +56,10 @@ def test_a_rerun_after_a_kill_ends_as_if_never_stopped(new_kit, phase):
         if (kit.folder / "run/result.json").exists():
             assert kit.outputs() == expected
         before = kit.diary(phase)
-        assert kit.run(run, **variables | {"SECONDS_PER_IMAGE": 0}) == expected
+        assert (
+            kit.run(run, **variables | {"SECONDS_PER_IMAGE": 0, "SECONDS_PER_DEV_BATCH": 0})
+            == expected
+        )
         worst = max(worst, redone_seconds(before, kit.diary(phase)[len(before) :]))
     print(f"{phase}: at most {worst:.2f} s redone")
     assert worst <= (CHECKPOINT_SECONDS + 0.2 if phase == "training" else 5)

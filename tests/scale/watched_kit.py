@@ -1,6 +1,7 @@
 """`submission-kit` for tests that kill it: with a quick stand-in encoder, and a diary of its work.
 
-DIARY names a file that gets a line, with the time, for each image embedded and each step trained.
+DIARY names a file that gets a line, with the time, for each image embedded, each step trained
+and each batch validated.
 """
 
 import os
@@ -37,16 +38,26 @@ def engine(spec):
 
 
 def watch_training(interval):
-    from submission_kit.networks.training import loop as training
+    from submission_kit.networks.training import checkpoints, loop
 
-    count_step = training._count_step
+    count_step, resumable_map = loop._count_step, checkpoints.ResumableMap.__call__
 
-    def counted(standing, *sums):
-        count_step(standing, *sums)
-        record("training", f"{len(standing.history)}.{standing.step}")
+    def counted(state, *sums):
+        count_step(state, *sums)
+        record("training", f"{len(state.history)}.{state.step}")
         time.sleep(0.03)
 
-    training.SECONDS_BETWEEN_CHECKPOINTS, training._count_step = interval, counted
+    def validated(journal, work, items):
+        def slowly(item):
+            time.sleep(float(os.environ.get("SECONDS_PER_DEV_BATCH", 0)))
+            result = work(item)
+            record("training", f"{journal.path.name}/{item}")
+            return result
+
+        return resumable_map(journal, slowly, items)
+
+    checkpoints.SECONDS_BETWEEN_CHECKPOINTS, loop._count_step = interval, counted
+    checkpoints.ResumableMap.__call__ = validated
 
 
 def fitted(*arguments, fit=working.fitted):

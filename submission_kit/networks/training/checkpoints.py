@@ -59,6 +59,15 @@ class Checkpoint:
         with atomic_path(self.path) as temporary:
             save_tensors(tensors, temporary, {"key": self.key, "state": json.dumps(asdict(state))})
         self.saved_at = time.monotonic()
+        self.remove_journals()
+
+    def journal(self, epoch: int) -> "ResumableMap":
+        """For the validation of an epoch. It is kept until the next checkpoint."""
+        return ResumableMap(self.path.with_name(f".{self.key}-{epoch}.jsonl"))
+
+    def remove_journals(self) -> None:
+        for path in self.path.parent.glob(f".{self.key}-*.jsonl"):
+            path.unlink()
 
     def restore(self) -> tuple[TrainingState, list[np.ndarray]] | None:
         """Set the variables, and return the state and the best weights, if there are any."""

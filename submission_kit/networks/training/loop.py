@@ -16,7 +16,7 @@ from evaluator.errors import InputError
 from submission_kit.networks import devices
 from submission_kit.networks.batching import Mapper
 from submission_kit.networks.layers import Tensor
-from submission_kit.networks.training.checkpoints import Checkpoint, ResumableMap, TrainingState
+from submission_kit.networks.training.checkpoints import Checkpoint, TrainingState
 from submission_kit.networks.training.config import History, TrainingConfig
 from submission_kit.networks.training.logbook import Logbook
 from submission_kit.networks.training.step import Batch, Loss, Mode, ParameterGroup, training_step
@@ -95,8 +95,7 @@ def train(
             state = TrainingState(history)
             on_plateau = epoch in config.plateau_epochs
             if validate:
-                journal = folder / f".{name}-{key}-{epoch}.jsonl"
-                history[-1] |= _agreed(validate(ResumableMap(journal)))
+                history[-1] |= _agreed(validate(checkpoint.journal(epoch)))
                 validation_seconds = time.monotonic() - started
                 on_plateau = config.best_epoch(history) < epoch
                 if config.keep_best and not on_plateau:
@@ -110,8 +109,7 @@ def train(
 
     if checkpoint_at_end:
         checkpoint.save(state, best)
-    for journal in folder.glob(f".{name}-*.jsonl"):
-        journal.unlink()
+    checkpoint.remove_journals()
     if best:
         network.set_weights(best)
     return history
