@@ -20,7 +20,7 @@ from evaluator.scoring import score
 from submission_kit.captioners.base import Context, Labelled, captions_of, views_of
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.definitions.graph import resolve_graph
-from submission_kit.pipeline.fitting import build_captioners
+from submission_kit.pipeline.fitting import selection_metric
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 
@@ -33,7 +33,7 @@ class Uninformative(FeatureBank):
     """An image's name is the seed of its noise."""
 
     def __init__(self, strength: float) -> None:
-        super().__init__({}, None)
+        super().__init__({}, {})
         self.strength = strength
 
     def shape(self, spec: FeatureSpec) -> tuple[int, ...]:
@@ -53,7 +53,6 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--patches", choices=STRENGTHS, default="noise")
     parser.add_argument("--out", type=Path, default=Path("out/image-blind"))
-    parser.add_argument("--trial", action="store_true", help="tiny networks and two steps")
     options = parser.parse_args()
 
     dataset, seeds = open_dataset(options.annotation), count()
@@ -63,12 +62,13 @@ def main() -> None:
     )
     references = {study.id: study.caption or "" for study in test}
     bank = Uninformative(STRENGTHS[options.patches])
-    context = Context(bank, {}, 0, "float32", options.trial, "coco", "r2gen")
-    folder = options.out / ("trial" if options.trial else f"{options.patches}-{options.epochs}")
+    context = Context(bank=bank, weights={}, selection=selection_metric("coco", "r2gen", None))
+    folder = options.out / f"{options.patches}-{options.epochs}"
     runs = {"constant": {}} | {run: RUNS[run] | {"epochs": options.epochs} for run in options.only}
     for run, settings in runs.items():
-        captioner = build_captioners(resolve_graph(run, settings).nodes, context, folder)[run]
-        captioner.fit(Labelled(train, dev, ()))
+        node = resolve_graph(run, settings).root
+        captioner = node.kind(node.settings, context, folder / run, {})
+        context.fit(captioner, Labelled(train, dev, ()))
         texts = [prediction.text for prediction in captioner.predict(views_of(test), final=True)]
         predicted = dict(zip(references, texts, strict=True))
         print(f"{run}, image-blind: {len(set(texts))} different reports, such as: {texts[0]}")

@@ -1,10 +1,12 @@
 """Small networks that really train: what they learn, how they decode, and what a kill costs."""
 
+import re
 import signal
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,7 +178,8 @@ def test_a_process_that_is_killed_in_validation_loses_no_step(undisturbed, tmp_p
         import signal, submission_kit
         from submission_kit.captioners.neural.trainer import Trainer
         Trainer._validate = lambda *_: signal.raise_signal(signal.SIGKILL)
-        submission_kit.run("merge-lstm", "demo", {str(tmp_path)!r}, trial=True, overrides={{"refit": True}})
+        folder, settings = {str(tmp_path)!r}, dict(refit=True)
+        submission_kit.run("merge-lstm", "demo", folder, trial=True, overrides=settings)
     """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -signal.SIGKILL
     steps = []
@@ -188,3 +191,16 @@ def test_a_process_that_is_killed_in_validation_loses_no_step(undisturbed, tmp_p
     )
     assert len(steps) == 2  # The refit's alone.
     assert_same_networks_and_captions(resumed, undisturbed)
+
+
+def test_the_manuals_network_trains_and_captions_again(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/networks.md").read_text()
+    (tmp_path / "small_gru.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    (tmp_path / "mine.toml").write_text('method = "small_gru.py:SmallGRU"')
+    small = {"hidden_dim": 8, "max_words": 3}
+    result = submission_kit.run(
+        tmp_path / "mine.toml", "demo", tmp_path / "run", trial=True, overrides=small
+    )
+    study = submission_kit.open_dataset("demo").test[0]
+    (again,) = submission_kit.caption(result.folder, [study.images], trust_code=True)
+    assert again.text == read_captions(result.folder / "test.tsv")[study.id]

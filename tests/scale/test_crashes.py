@@ -28,7 +28,7 @@ PHASES = {
 def redone_seconds(first, second):
     """The time that the killed attempt spent on what its rerun did again, pauses included.
 
-    Its last piece of work is left out: however long that took, the kill may have come before its save.
+    Its last piece of work is left out, as the kill may have come between that and its save.
     """
     again = {name for name, _ in second}
     return sum(end - start for (_, start), (name, end) in pairwise(first[:-1]) if name in again)

@@ -43,7 +43,7 @@ class ImageInput:
         """The pretrained encoder, for a network that takes pixels."""
         return self.bank.backbone(self.spec) if self.from_pixels else None
 
-    def feature_dim(self, backbone: "keras.Model | None") -> int:
+    def feature_dim(self, backbone: "keras.Model | None" = None) -> int:
         return (backbone.output_shape if backbone else self.bank.shape(self.spec))[-1]
 
 
