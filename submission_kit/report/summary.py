@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from evaluator.choices import NOT_FOR_READING, SCORE_TITLES
-from evaluator.errors import first_few
 from evaluator.results.leaderboard import Leaderboard, leaderboard_for
 from evaluator.results.record import Published, Record, Result
 from evaluator.text.alignment import aligned
@@ -32,7 +31,7 @@ def summary(result: Result) -> str:
     lines += [_published_line(row, record) for row in record.published]
     if board:
         lines.append(
-            f"{first_few(list(board.entries))}: entries of ImageCLEF {board.year}, scored on "
+            f"{', '.join(board.entries)}: entries of ImageCLEF {board.year}, scored on "
             "another test set, so not comparable."
         )
     lines += [TRIAL] if record.trial else _notes(record)
@@ -48,18 +47,6 @@ def summary(result: Result) -> str:
     return printable("\n\n".join([*blocks, "\n".join(dict.fromkeys(lines)), "\n".join(files)]))
 
 
-def ranking(results: Sequence[Result]) -> str:  # Going: use `report.ranking`.
-    from submission_kit.report.ranking import ranking
-
-    return ranking(results)
-
-
-def over_seeds(records: Sequence[Record]) -> str:  # Going: use `report.ranking`.
-    from submission_kit.report.ranking import _over_seeds
-
-    return "\n\n".join(_over_seeds(records))
-
-
 def published_scores(row: Published) -> str:
     return ", ".join(f"{TITLES.get(key, key)} {100 * value:g}" for key, value in row.scores.items())
 
@@ -71,9 +58,6 @@ def describe_published(row: Published) -> str:
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     return aligned(rows, left=1)
-
-
-_aligned = _table  # Going: use `evaluator.text.alignment.aligned`.
 
 
 def _percent(share: float) -> str:
@@ -178,8 +162,6 @@ def _notes(record: Record) -> list[str]:
             f"To save time, {' and '.join(sampled)} scored only a sample. "
             "`submission-kit rescore` scores every study."
         )
-    if unreadable := list(record.dataset.unreadable):
-        notes.append(f"Unreadable images: {first_few(unreadable)}.")
     if record.metrics and record.dataset.edition:
         names = [*(metric.name for metric in record.metrics), *record.lacking]
         notes += edition_notes(names, record.dataset.edition, record.task)

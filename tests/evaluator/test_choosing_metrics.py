@@ -1,6 +1,8 @@
 """Several metrics at once, users' own, and scores from elsewhere."""
 
 import json
+import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -98,6 +100,12 @@ def test_a_users_metric_is_signed_by_its_code_and_not_its_path(mine):
     after = score(*PAIR, f"{mine}:Brevity")
     assert after.main == 2 * before.main
     assert after.signature != before.signature
+
+
+def test_the_manuals_metric_works(write):
+    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    code = write("mine.py", re.findall(r"```python\n(.*?)```", manual, re.S)[0])
+    assert score(*PAIR, f"{code}:WordRecall").main == pytest.approx((2 / 3 + 1) / 2)
 
 
 def test_a_stand_in_shows_in_signature_and_title(mine, tmp_path):
