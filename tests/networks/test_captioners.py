@@ -40,7 +40,9 @@ def test_a_run_from_an_r2gen_checkpoint_keeps_its_weights_and_its_cnn(original, 
     settings = sizes | {"checkpoint": str(fixture.folder / "checkpoint.pth"), "epochs": 0}
     node = resolve_graph("iu-r2gen", settings).root
     weights = {source: resolve(source) for source in node.settings.sources()}
-    captioner = node.kind(node.settings, Context(bank=None, weights=weights), tmp_path, {})
+    captioner = node.kind(
+        node.settings, Context(bank=None, weights=weights, selection=None), tmp_path, {}
+    )
     captioner.fit(Labelled([Study("a", views, words)] * 3, [], []))
 
     generator = captioner.model(final=True).generator
@@ -166,7 +168,7 @@ def test_visualgpt_starts_from_the_real_gpt2_and_counts_its_pieces(tmp_path):
         weights = {source: resolve(source) for source in node.settings.gpt2().values()}
     except UnreachableWeights as reason:
         pytest.skip(str(reason))
-    context = Context(bank=ToyFeatureBank({}), weights=weights)
+    context = Context(bank=ToyFeatureBank({}), weights=weights, selection=None)
     recipe = node.kind(node.settings, context, tmp_path, {}).recipe
     tokenizer = recipe.tokenizer([])
     assert (tokenizer.start_id, tokenizer.padding_id, tokenizer.end_id) == (47934, 47932, 50256)

@@ -5,7 +5,8 @@ from statistics import fmean
 import pytest
 
 from evaluator import read_captions
-from evaluator.comparison.controls import shuffled_score
+from evaluator.metrics.base import MetricOptions
+from evaluator.metrics.registry import find_metric
 
 pytestmark = [pytest.mark.slow, pytest.mark.download]
 
@@ -48,10 +49,15 @@ def test_a_network_beats_constant_until_the_images_are_shuffled(run_or_skip, tmp
     record = run_or_skip(name, data, tmp_path, overrides=LEARNERS[name]).record
     ours = record.scores["test"][record.main_score]
     constant = record.controls["test"].constant[record.main_score]
-    # A caption depends on its images alone, so shuffling captions is shuffling images. One shuffle
-    # of so few is noisy.
-    texts = [read_captions(tmp_path / file) for file in ("test.tsv", "references/test.tsv")]
-    shuffled = fmean(shuffled_score(*texts, record.metric, record.text, seed=n) for n in range(50))
+    # A caption depends on its images alone, so its mean score against the other studies'
+    # references is what shuffling the images would give.
+    ours_by_id, theirs = (read_captions(tmp_path / f) for f in ("test.tsv", "references/test.tsv"))
+    texts, references = [ours_by_id[study] for study in theirs], list(theirs.values())
+    metric = find_metric(record.metric, MetricOptions(text=record.text))
+    shuffled = fmean(
+        metric.measure_main(texts[shift:] + texts[:shift], references).value
+        for shift in range(1, len(texts))
+    )
     print(f"{name}: {ours:.3f}, constant {constant:.3f}, shuffled {shuffled:.3f}")
     assert ours > constant + 0.25
     # On the one-view demo, `constant` is picked on few captions and a typical one does as well.
