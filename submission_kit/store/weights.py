@@ -111,17 +111,23 @@ class PretrainedModel:
     def place(self) -> Path:
         return weights_folder() / self.repository
 
-    def folder(self, *, retry: bool = True) -> Path:
-        """Where the files are. They are downloaded if need be."""
+    def present(self) -> Path | None:
         if (local := Path(self.name).expanduser()).is_dir():
             return local.absolute()
-        if not HUB_NAME.fullmatch(self.name) or local.is_file():
+        if not HUB_NAME.fullmatch(self.name):
+            return None
+        by_hand = model_folder.matching(self.place, model_folder.CONFIG_FILES)
+        return self.place if by_hand else self._cached()
+
+    def folder(self, *, retry: bool = True) -> Path:
+        """Where the files are. They are downloaded if need be."""
+        if folder := self.present():
+            return folder
+        if not HUB_NAME.fullmatch(self.name) or Path(self.name).is_file():
             raise InputError(f"{self.name} is neither a folder nor the name of a model on the hub.")
-        if model_folder.matching(self.place, model_folder.CONFIG_FILES):
-            return self.place
         remedy = f"Check the name, or fetch its files elsewhere and save them in {self.place}"
         address = f"https://huggingface.co/{self.repository}/tree/{self.revision}"
-        return self._cached() or downloaded(address, self._download, remedy, retry=retry)
+        return downloaded(address, self._download, remedy, retry=retry)
 
     def _cached(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
@@ -161,6 +167,11 @@ class Weights:
     digest: str
     # What lies in a declared source's place is not known to be what was published.
     substituted: bool = False
+
+
+def is_present(source: Source) -> bool:
+    """Whether a source is on this machine. Nothing is downloaded or read."""
+    return source.path.is_file() if isinstance(source, LocalFile) else bool(source.present())
 
 
 def resolve(source: Source, *, retry: bool = True) -> Weights:

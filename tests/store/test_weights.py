@@ -18,6 +18,7 @@ from submission_kit.store.weights import (
     KerasFile,
     PretrainedModel,
     UnreachableWeights,
+    is_present,
     resolve,
 )
 
@@ -117,6 +118,7 @@ def test_a_passing_error_is_survived(server):
 
 def test_a_model_has_one_digest_wherever_it_lies(hub_cache, tmp_path):
     write_model(hub_cache)
+    assert is_present(PretrainedModel("lab/net"))
     folder = write_model(tmp_path / "copy")
     by_name, by_path = resolve(PretrainedModel("lab/net")), resolve(PretrainedModel(str(folder)))
     assert by_name.origin == f"https://huggingface.co/lab/net/tree/{COMMIT}"
@@ -128,6 +130,7 @@ def test_a_model_has_one_digest_wherever_it_lies(hub_cache, tmp_path):
 
 def test_an_incomplete_model_is_named(hub_cache):
     (write_model(hub_cache) / "model-b.safetensors").unlink()
+    assert not is_present(PretrainedModel("lab/net"))
     with pytest.raises(UnreachableWeights, match="HF_HUB_OFFLINE"):
         resolve(PretrainedModel("lab/net"))
     with pytest.raises(InputError, match=r"lacks model-b\.safetensors"):
