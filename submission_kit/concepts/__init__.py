@@ -9,6 +9,7 @@ METHODS = {
     "file": "submission_kit.concepts.from_file:ConceptFile",
     "kernel-ridge": "submission_kit.concepts.kernel_head:KernelHead",
     "neighbours": "submission_kit.concepts.neighbours:ConceptNeighbours",
+    "patch-head": "submission_kit.concepts.patch_head:PatchHead",
     "tagger": "submission_kit.concepts.tagger:Tagger",
     "vote": "submission_kit.concepts.ensembles:ConceptVote",
 }

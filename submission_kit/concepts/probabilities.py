@@ -52,6 +52,11 @@ def multi_hot(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
     return csr_array((np.ones(len(columns)), columns, starts), (len(rows), len(concepts)))
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In a form that cannot overflow."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def likeliest(matrix: np.ndarray, concepts: Sequence[str]) -> list[Probabilities]:
     """The highest values in each row of `[study, concept]`. A tie goes to the earlier column."""
     order = np.argsort(-matrix, axis=1, kind="stable")[:, :RANKED]

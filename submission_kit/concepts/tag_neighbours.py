@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Literal
 
-from submission_kit.captioners.base import Captioner, Labelled, Prediction, fit_here
+import msgspec
+
+from submission_kit.captioners.base import Captioner, Labelled, Prediction, Rate, fit_here
 from submission_kit.captioners.neural.refit import REFIT_FOLDER, model_folder
 from submission_kit.captioners.retrieval.neighbours import Neighbours, NeighbourSettings
 from submission_kit.concepts.tagger import Tagger, TaggerSettings
@@ -11,14 +14,25 @@ from submission_kit.datasets.dataset import Views
 from submission_kit.networks.training.config import History
 
 
-class TagNeighbours(Captioner[TaggerSettings]):
+class TagNeighbourSettings(TaggerSettings, frozen=True):
+    """A tagger's settings, with the recipe of TagCXN (Kougia et al. 2019) as their defaults."""
+
+    encoder_rate_share: Rate = 1.0
+    head_first: bool = False
+    batch_statistics: Literal["frozen", "updated"] = "updated"
+    choose_by: Literal["f1", "loss"] = "loss"
+
+
+class TagNeighbours(Captioner[TagNeighbourSettings]):
     """The caption of the nearest study, by the features of a tagger's encoder."""
 
-    settings_type = TaggerSettings
+    settings_type = TagNeighbourSettings
 
     @cached_property
     def tagger(self) -> Tagger:
-        return Tagger(self.settings, self.context, self.folder / "tagger", {})
+        # A key lists what differs from the defaults, so the tagger needs its own type of settings.
+        settings = TaggerSettings(**msgspec.structs.asdict(self.settings))
+        return Tagger(settings, self.context, self.folder / "tagger", {})
 
     def fit(self, data: Labelled) -> None:
         self.context.fit(self.tagger, data)

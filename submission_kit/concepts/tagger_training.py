@@ -1,7 +1,8 @@
-"""Training a tagger, by the binary cross-entropy of its multi-hot targets."""
+"""Training a tagger, on multi-hot targets."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -14,29 +15,37 @@ from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, views_of
 from submission_kit.captioners.neural.image_input import ImageInput, view_count
 from submission_kit.concepts.decoding import best_threshold
-from submission_kit.concepts.probabilities import concept_counts, likeliest, multi_hot
+from submission_kit.concepts.probabilities import concept_counts, likeliest, multi_hot, sigmoid
 from submission_kit.concepts.tagger import (
     ENCODER_FILE,
     HEAD_FILE,
+    POOLING_FLOOR,
     TAGS_FILE,
     TaggerSettings,
     Tags,
-    sigmoid,
+    Training,
 )
 from submission_kit.datasets.dataset import Study
 from submission_kit.networks import devices
 from submission_kit.networks.batching import Mapper, in_batches
 from submission_kit.networks.decoder import building
-from submission_kit.networks.models.tagging import EvaluationStep, TaggingNetwork
+from submission_kit.networks.models.tagging import (
+    LOSSES,
+    EvaluationStep,
+    GeneralisedMean,
+    TaggingNetwork,
+)
 from submission_kit.networks.training.checkpoints import save_tensors
-from submission_kit.networks.training.config import History, TrainingConfig
+from submission_kit.networks.training.config import TrainingConfig
 from submission_kit.networks.training.loop import Objective, train
 from submission_kit.networks.training.optimisers import adam
-from submission_kit.networks.training.step import Batch
+from submission_kit.networks.training.step import Batch, ParameterGroup
 from submission_kit.progress import note
 from submission_kit.store.folders import remove_leftovers
+from submission_kit.vision.framing import random_crop
 
 PLATEAU_FACTOR = 0.1
+GEM_EXPONENT = 3.0
 
 
 @dataclass(frozen=True)
@@ -55,22 +64,24 @@ class Batches:
 
 @dataclass(frozen=True)
 class TaggerTrainer:
-    """Leaves a tagger's files in `folder`. `key` names its checkpoint."""
+    """Leaves a tagger's files in `folder`. `key` names its checkpoint, and `head` may start it."""
 
     settings: TaggerSettings
     context: Context
     folder: Path
     key: str
+    head: dict[str, np.ndarray] | None = None
 
-    def fit(self, studies: Sequence[Study], dev: Sequence[Study]) -> History:
+    def fit(self, studies: Sequence[Study], dev: Sequence[Study]) -> Training:
         studies = _with_concepts(studies)
         return self._train(studies, self._config(len(studies)), _with_concepts(dev))
 
-    def refit(self, studies: Sequence[Study], history: History) -> None:
-        """Repeat the training that gave `history`, up to its best epoch."""
+    def refit(self, studies: Sequence[Study], training: Training) -> None:
+        """Repeat `training` up to its best epoch."""
         studies = _with_concepts(studies)
         note(f"Training again, on all {len(studies):,} labelled studies")
-        self._train(studies, self._config(len(studies)).for_refit(history, len(studies)), dev=())
+        config = replace(self._config(len(studies)), score_to_beat=training.score_to_beat)
+        self._train(studies, config.for_refit(training.history, len(studies)), dev=())
         remove_leftovers(self.folder)
 
     def _config(self, examples: int) -> TrainingConfig:
@@ -86,7 +97,7 @@ class TaggerTrainer:
 
     def _train(
         self, studies: Sequence[Study], config: TrainingConfig, dev: Sequence[Study]
-    ) -> History:
+    ) -> Training:
         settings, context, counts = self.settings, self.context, concept_counts(studies)
         concepts = sorted(name for name, count in counts.items() if count >= settings.minimum_count)
         if not concepts:
@@ -94,7 +105,9 @@ class TaggerTrainer:
                 f"No concept is in {settings.minimum_count} training studies. Lower minimum_count."
             )
         views = view_count(views_of(studies), settings.views)
-        images = ImageInput(context.bank, settings.spec, views, settings.fine_tune_cnn)
+        # No mirror images: left and right are concepts.
+        crop = random_crop if settings.augment else None
+        images = ImageInput(context.bank, settings.spec, views, settings.fine_tune_cnn, crop)
         batches = Batches(images, concepts)
         frequencies = np.array([counts[name] for name in concepts]) / (len(studies) + 1)
 
@@ -102,29 +115,64 @@ class TaggerTrainer:
             return batches([studies[row] for row in rows], random)
 
         with devices.strategy().scope():
-            with building(context.seed, context.precision):
-                backbone, scaling = images.new_backbone(), settings.spec.architecture.scaling
-                network = TaggingNetwork(
-                    frequencies, images.feature_dim(backbone), backbone, scaling
-                )
+            network = self._network(images, frequencies)
             evaluate = network.evaluation_step(config.eager)
+            validate = partial(_validate, evaluate, batches, dev, settings.choose_by == "loss")
+            if self.head and dev:
+                start = validate(map)
+                score = -start["dev_loss"] if "dev_loss" in start else start["dev_score"]
+                config = replace(config, score_to_beat=devices.from_chief(score))
             history = train(
                 network,
-                Objective(network.cross_entropy, load, mode="graph"),
-                [adam(network.trainable_variables, settings.learning_rate)],
+                Objective(network.training_loss, load, mode="graph"),
+                self._groups(network),
                 config,
                 folder=self.folder,
                 key=self.key,
                 name="tagger",
-                validate=partial(_validate, evaluate, batches, dev) if dev else None,
+                validate=validate if dev else None,
             )
             self._save(network, Tags(concepts, views))
-        return history
+        if dev and config.best_epoch(history) == 0:
+            note("Fine-tuning did not improve on dev, so the encoder stays as it was")
+        return Training(history, config.score_to_beat)
+
+    def _network(self, images: ImageInput, frequencies: np.ndarray) -> TaggingNetwork:
+        settings = self.settings
+        with building(self.context.seed, self.context.precision):
+            backbone = images.new_backbone()
+            width, is_gem = images.feature_dim(backbone), settings.pooling == "gem"
+            # A head that is already trained expects the plain mean, which has exponent 1.
+            exponent = 1.0 if self.head else GEM_EXPONENT
+            network = TaggingNetwork(
+                frequencies,
+                width,
+                backbone,
+                settings.spec.architecture.scaling,
+                pooling=GeneralisedMean(width, exponent, POOLING_FLOOR) if is_gem else None,
+                tag_loss=LOSSES[settings.loss],
+                updates_statistics=settings.batch_statistics == "updated",
+            )
+        if self.head:
+            network.head.set_weights([self.head["kernel"], self.head["bias"]])
+        return network
+
+    def _groups(self, network: TaggingNetwork) -> list[ParameterGroup]:
+        """What is already trained takes the encoder's rate."""
+        rate, share = self.settings.learning_rate, self.settings.encoder_rate_share
+        trained = [network.image_encoder, network.head if self.head else None]
+        slow = {id(weight) for layer in trained if layer for weight in layer.trainable_variables}
+        by_rate = defaultdict(list)
+        for variable in network.trainable_variables:
+            by_rate[rate * share if id(variable) in slow else rate].append(variable)
+        return [adam(variables, own_rate) for own_rate, variables in by_rate.items()]
 
     def _save(self, network: TaggingNetwork, tags: Tags) -> None:
         (self.folder / TAGS_FILE).write_bytes(msgspec.json.encode(tags))
-        kernel, bias = network.head.get_weights()
-        save_tensors({"kernel": kernel, "bias": bias}, self.folder / HEAD_FILE)
+        head = dict(zip(("kernel", "bias"), network.head.get_weights(), strict=True))
+        if network.pooling:
+            head["exponents"] = np.exp(network.pooling.get_weights()[0])
+        save_tensors(head, self.folder / HEAD_FILE)
         if network.image_encoder:
             network.image_encoder.backbone.save_weights(self.folder / ENCODER_FILE)
 
@@ -134,9 +182,9 @@ def _with_concepts(studies: Sequence[Study]) -> list[Study]:
 
 
 def _validate(
-    evaluate: EvaluationStep, batches: Batches, dev: Sequence[Study], mapper: Mapper
+    evaluate: EvaluationStep, batches: Batches, dev: Sequence[Study], by_loss: bool, mapper: Mapper
 ) -> dict[str, float]:
-    """The mean loss on dev, and the F1 at the best threshold."""
+    """The F1 on dev at the best threshold, and the mean loss if the epoch is chosen by it."""
 
     def tag(studies: list[Study]) -> list[Any]:
         batch = batches(studies)
@@ -145,4 +193,5 @@ def _validate(
         return list(zip(losses.tolist(), ranked, strict=True))
 
     losses, predicted = zip(*in_batches(tag, dev, "Tagging", mapper), strict=True)
-    return {"dev_loss": fmean(losses), "dev_score": best_threshold(predicted, dev)[1]}
+    figures = {"dev_loss": fmean(losses)} if by_loss else {}
+    return figures | {"dev_score": best_threshold(predicted, dev)[1]}

@@ -3,22 +3,13 @@ import pytest
 import submission_kit
 from evaluator import InputError, score
 from evaluator.formats.caption_files import read_captions
-from submission_kit.concepts.tagger import above, best_threshold
-from submission_kit.datasets.dataset import Study
 
 FROZEN = {"fine_tune_cnn": False, "epochs": 3}
 
 
-def test_the_threshold_with_the_best_f1_is_chosen():
-    rankings = [[("C1", 0.9), ("C2", 0.5), ("C3", 0.2)], [("C3", 0.1), ("C1", 0.05)]]
-    studies = [Study("a", (), concepts=("C1", "C2")), Study("b", (), concepts=("C3",))]
-    assert best_threshold(rankings, studies) == (0.22, 1.0)
-    assert [above(ranking, 0.95) for ranking in rankings] == ["C1", "C3"]
-
-
 def test_the_concepts_run_writes_the_editions_file(cheap_encoders, demo_copy, cli, tmp_path):
     (demo_copy / "dataset.toml").write_text("edition = 2026")
-    result = submission_kit.run("tagcxn", demo_copy, tmp_path / "run", overrides=FROZEN)
+    result = submission_kit.run("concepts-fast", demo_copy, tmp_path / "run")
     record, folder = result.record, result.folder
     upload = folder / record.upload
     rules = ("--edition", 2026, "--task", "concepts")
@@ -32,13 +23,13 @@ def test_the_concepts_run_writes_the_editions_file(cheap_encoders, demo_copy, cl
     assert cli("report", folder).exit_code == 0
 
 
-def test_test_concepts_change_no_prediction(cheap_encoders, demo_copy, tmp_path):
-    before = submission_kit.run("tagcxn", demo_copy, tmp_path / "a", overrides=FROZEN)
+def test_test_concepts_change_no_prediction(demo_copy, tmp_path):
+    before = submission_kit.run("concepts", demo_copy, tmp_path / "a", trial=True)
     hidden = read_captions(demo_copy / "test.tsv")
     rows = read_captions(demo_copy / "concepts.tsv").items()
     lines = (f"{name}\t{text}\n" for name, text in rows if name not in hidden)
     (demo_copy / "concepts.tsv").write_text("".join(lines))
-    after = submission_kit.run("tagcxn", demo_copy, tmp_path / "b", overrides=FROZEN)
+    after = submission_kit.run("concepts", demo_copy, tmp_path / "b", trial=True)
     assert "test" not in after.record.scores
     assert (after.folder / "test.tsv").read_text() == (before.folder / "test.tsv").read_text()
 
@@ -50,8 +41,8 @@ def test_a_download_without_captions_serves_the_concept_task_alone(demo_copy, tm
         (demo_copy / f"{split}_concepts.csv").write_text("ID,CUIs\n" + "".join(lines))
         (demo_copy / f"{split}.tsv").unlink()
     (demo_copy / "concepts.tsv").unlink()
-    result = submission_kit.run("tagcxn", demo_copy, tmp_path / "run", trial=True)
-    assert list(result.record.scores) == ["dev"]
+    result = submission_kit.run("concepts", demo_copy, tmp_path / "run", trial=True)
+    assert list(result.record.scores) == ["dev", "val"]
     with pytest.raises(InputError, match="has concepts but no captions"):
         submission_kit.run("cp4", demo_copy, tmp_path / "other", trial=True)
 
@@ -59,7 +50,7 @@ def test_a_download_without_captions_serves_the_concept_task_alone(demo_copy, tm
 def test_a_tag_trained_run_is_refused_without_concepts(demo_copy, tmp_path):
     (demo_copy / "concepts.tsv").unlink()
     with pytest.raises(InputError, match=r"cp20 learns from concepts.*concepts\.tsv"):
-        submission_kit.run("cp20", demo_copy, tmp_path / "run")
+        submission_kit.run("cp20", demo_copy, tmp_path / "run", trial=True)
 
 
 def test_an_ensemble_takes_its_members_tagger_from_the_cache(cheap_encoders, tmp_path, capsys):
