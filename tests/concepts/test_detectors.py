@@ -38,7 +38,7 @@ DATA = Labelled(studies(KINDS), studies(KINDS, 2), studies({RARE: ("RARE",)}))
 @pytest.fixture
 def fitted(tmp_path_factory):
     def fit(kind, data=DATA, parents=None, edition=None, ids=None, **settings):
-        context = Context(bank=BANK, weights={}, edition=edition, ids=ids or {})
+        context = Context(bank=BANK, weights={}, selection=None, edition=edition, ids=ids or {})
         folder = tmp_path_factory.mktemp("model")
         method = kind(kind.settings_type(**settings), context, folder, parents or {})
         method.fit(data)

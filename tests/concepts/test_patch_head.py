@@ -39,7 +39,7 @@ def share_of_marks_found(folder, **settings):
         Study(str(n), (n,), concepts=("CT",) if n % 2 else ("CT", "MARK")) for n in range(500)
     ]
     settings = PatchHeadSettings(**{"epochs": 30, "threshold": 0.5} | settings)
-    head = PatchHead(settings, Context(bank=bank, weights={}), folder, {})
+    head = PatchHead(settings, Context(bank=bank, weights={}, selection=None), folder, {})
     head.fit(Labelled(studies[:300], studies[300:350], studies[350:400]))
     predicted = head.predict(views_of(studies[400:]), final=True)
     return np.mean([("MARK" in one.concepts) != row % 2 for row, one in enumerate(predicted)])
