@@ -110,7 +110,7 @@ def peer(python: str, *arguments: object) -> Run:
 
 def compare(what: str, ours: Run, theirs: Run, target: float, tolerance: float) -> None:
     reported = json.loads(theirs.output)
-    remark = f", {reported['seconds']:.1f} s of it after loading"
+    remark = f", {reported['seconds']:.1f} s once loaded"
     show_speedup(what, ours.seconds, theirs.seconds, target, remark)
     gap = abs(next(iter(json.loads(ours.output)["scores"].values())) - reported["mean"])
     show("  difference of the means", f"{gap:.1e}", f"<= {tolerance:g}", gap <= tolerance)
