@@ -1,0 +1,1 @@
+"""A pretrained vision-language model of the Gemma 3 family, tuned with LoRA."""
