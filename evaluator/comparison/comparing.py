@@ -71,9 +71,8 @@ def compare(
     split = split or runs.common_split(folders)
     meteor = meteor and not as_stored
     given = MetricOptions(edition, text, None, meteor, layer=layer, precision=precision)
-    wanted = Wanted(
-        metric, [entry.run and entry.run.record for entry in entries], split, given, models
-    )
+    records = [entry.run.record if entry.run else None for entry in entries]
+    wanted = Wanted(metric, records, split, given, models)
 
     named = None
     if references is not None:
@@ -105,6 +104,8 @@ def compare(
     if first and CONSTANT not in table:
         stores = [store for contender in contenders for store in contender.stores]
         table[CONSTANT] = [Contender(first.constant, None, stores)]
+    reports: list[str] | None
+    verbatim: float | None
     if first and training is None:
         reports, verbatim = first.training, first.in_training()
     else:

@@ -89,7 +89,7 @@ def _luck_of_seeds(seeds: Seeds, samples: int, random: np.random.Generator) -> n
     for row, values in zip(luck, seeds, strict=True):
         if (count := len(values)) > 1:
             # Resampling n values understates their variance by (n - 1) / n.
-            deviations = (values - np.mean(values)) * np.sqrt(count / (count - 1))
+            deviations = (np.array(values) - np.mean(values)) * np.sqrt(count / (count - 1))
             row[:] = random.choice(deviations, (samples, count)).mean(axis=1)
     return luck
 

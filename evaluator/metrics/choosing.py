@@ -9,7 +9,7 @@ from evaluator.editions import EDITIONS, find_edition
 from evaluator.errors import InputError
 from evaluator.files import StrPath
 from evaluator.metrics.base import Metric, MetricOptions
-from evaluator.metrics.registry import BUILT_IN, find_metric
+from evaluator.metrics.registry import BUILT_IN, find_metric, signed
 from evaluator.user_code import is_user_code
 
 Asked = str | Metric | Sequence[str | Metric] | None
@@ -97,7 +97,7 @@ def _spelled(metric: str | Metric) -> str | Metric:
 
 def _found(name: str | Metric, options: MetricOptions, model: str | None) -> Metric:
     if isinstance(name, Metric):
-        return name
+        return signed(name)
     if model and name in BUILT_IN:
         raise InputError(f"{name} runs no model, so --model cannot name one for it.")
     return find_metric(name, replace(options, model=model))

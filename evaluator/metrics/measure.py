@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+Formula = Callable[[np.ndarray], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -16,7 +18,7 @@ class Measure:
     """
 
     statistics: np.ndarray
-    formula: Callable[[np.ndarray], np.ndarray]
+    formula: Formula
     scores: np.ndarray | None = None
 
     @property

@@ -1,5 +1,7 @@
 """Finding a metric by its name. Light enough for `--help` to import."""
 
+import hashlib
+import marshal
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -22,12 +24,29 @@ ENTRY_POINTS = "evaluator.metrics"
 def find_metric(name: str, options: "MetricOptions | None" = None) -> "Metric":
     """A built-in metric, an installed one, or a user's `mine.py:Class` or `module:Class`."""
     if is_user_code(name):
-        return _users_metric(name, options)
+        from evaluator.metrics.base import Metric
+
+        return signed(load_class(name, Metric)(options))
     name = name.lower()
     if name in BUILT_IN:
         module, kind = BUILT_IN[name].split(":")
-        return getattr(import_module(f"evaluator.metrics.{module}"), kind)(options)
-    return _installed(name)(options)
+        metric = getattr(import_module(f"evaluator.metrics.{module}"), kind)(options)
+    else:
+        metric = _installed(name)(options)
+    metric.code = ""  # A release's code goes by the version in the signature.
+    return metric
+
+
+def signed(metric: "Metric") -> "Metric":
+    """A user's metric, with a digest of its code, so that an edit gives it a new signature."""
+    kind = type(metric)
+    if lacking := [needed for needed in ("name", "titles") if not getattr(metric, needed, None)]:
+        raise InputError(f"{kind.__name__} must define {' and '.join(lacking)}.")
+    if metric.code is None:
+        # A class from a notebook has no file, and goes by its compiled methods.
+        methods = [each.__code__ for each in vars(kind).values() if hasattr(each, "__code__")]
+        metric.code = code_digest(kind) or hashlib.sha256(marshal.dumps(methods)).hexdigest()[:12]
+    return metric
 
 
 def can_find(name: str) -> bool:
@@ -60,14 +79,3 @@ def _installed(name: str) -> "type[Metric]":
         raise MetricUnavailable(
             f"{name} needs {error.name}, which is not installed. Install the kit without --no-deps."
         ) from error
-
-
-def _users_metric(reference: str, options: "MetricOptions | None") -> "Metric":
-    from evaluator.metrics.base import Metric
-
-    kind = load_class(reference, Metric)
-    metric = kind(options)
-    if lacking := [needed for needed in ("name", "titles") if not getattr(metric, needed, None)]:
-        raise InputError(f"{reference} must define {' and '.join(lacking)}.")
-    metric.code = code_digest(kind)
-    return metric

@@ -21,12 +21,16 @@ from evaluator.formats.caption_files import read_captions
 from evaluator.formats.ids import in_order
 from evaluator.metrics import coco_bleu, meteor
 from evaluator.metrics.base import Metric, MetricOptions
-from evaluator.metrics.measure import Measure, mean_ratio
+from evaluator.metrics.measure import Formula, Measure, mean_ratio
 from evaluator.metrics.registry import BUILT_IN, find_metric
 from evaluator.metrics.scored import Pairs, Scores
 from evaluator.results.record import MetricRecord, Record, Result
 
-FORMULAS = {"mean_ratio": mean_ratio, "meteor": meteor.corpus_meteor, **coco_bleu.FORMULAS}
+FORMULAS: dict[str, Formula] = {
+    "mean_ratio": mean_ratio,
+    "meteor": meteor.corpus_meteor,
+    **coco_bleu.FORMULAS,
+}
 
 
 class _StoredMeasure(msgspec.Struct):

@@ -34,6 +34,8 @@ class Reporting:
         models, layer, precision: As for `evaluator.score`.
         edition: The year whose rules these metrics follow. By default, the data set's.
         sampled: A costly metric scores only a sample.
+        unavailable: The metrics that are not tried again, each with the reason.
+        failures: Why any metric was left out of a run.
     """
 
     metric: Asked = None
@@ -43,6 +45,7 @@ class Reporting:
     edition: int | None = None
     sampled: bool = True
     unavailable: dict[str, str] = field(default_factory=dict, init=False)
+    failures: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         # A mistaken name must not cost the hours of a run.
@@ -74,7 +77,9 @@ class Reporting:
         while waiting:
             metric = waiting.pop(0).trained_on(splits[reported].training)  # One model at a time.
             if metric.task != record.task:
-                lacking[metric.name] = f"{metric.name} cannot score {record.task}."
+                self._report(
+                    f"{metric.name} cannot score {record.task}, which {record.label} writes."
+                )
                 continue
             if metric.name not in self.unavailable:
                 try:
@@ -82,13 +87,17 @@ class Reporting:
                         reports.append(scoring.report(metric))
                 except MetricUnavailable as reason:
                     self.unavailable[metric.name] = str(reason)
-                    if self.sampled:  # `rescore` ends with it as an error.
-                        note(str(reason))
+                    self._report(str(reason))
             if metric.name in self.unavailable:
                 lacking[metric.name] = _cause(self.unavailable[metric.name])
         reports += imported
         reports += stored_reports(record, splits, replaced_by=reports)
         return with_scores(record, splits, reported, reports, conventions, lacking)
+
+    def _report(self, failure: str) -> None:
+        self.failures.append(failure)
+        if self.sampled:  # `rescore` ends with the failures as its error.
+            note(failure)
 
     def _metrics(self, record: Record) -> list[Metric]:
         year = self.edition or record.dataset.edition
@@ -118,7 +127,7 @@ class _Scoring:
         report = {}
         for name in names:
             split = self.splits[name]
-            images = views and [views[image] for image in split.pairs.ids]
+            images = [views[image] for image in split.pairs.ids] if views else None
             own, constant = (replace(of, images=images) for of in (split.pairs, split.constant))
             rows = None
             if metric.costly and self.sampled:

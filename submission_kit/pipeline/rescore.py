@@ -53,20 +53,15 @@ def rescore_all(
         raise InputError("A table of scores belongs to one run. Rescore one folder with each.")
     if scores is not None and reporting.is_default:
         reporting.metric = records[0].metric  # Nothing costly is started unasked.
-    failures = {}
     for path in paths:
         with claimed(path):
             result = read_result(path)
             imported = [] if scores is None else _import(result, scores)
-            lacking, result.record.lacking = result.record.lacking, {}
             record = reporting.assess(result, Path(data) if data else None, imported)
-            failures |= {n: reporting.unavailable.get(n, why) for n, why in record.lacking.items()}
-            has = {metric.name for metric in record.metrics}
-            record.lacking = {n: why for n, why in lacking.items() if n not in has} | record.lacking
             write_record(result.files.record, record)
         yield Result(result.folder, record)
-    if failures:
-        raise InputError("\n".join(failures.values()))
+    if reporting.failures:
+        raise InputError("\n".join(reporting.failures))
 
 
 def _import(result: Result, table: ScoreTable) -> list[Report]:

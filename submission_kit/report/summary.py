@@ -112,7 +112,7 @@ def _score_rows(record: Record, keys: Sequence[str], board: Leaderboard | None) 
     entries = board.entries if board else {}
     metric_of = {key: metric for metric in record.metrics for key in metric.titles}
     is_sampled = bool(_samples(record))
-    rows = []
+    rows: list[list[str]] = []
     for split, scores in record.scores.items():
         shown = [key for key in keys if key in scores]
         if split not in record.intervals:

@@ -61,6 +61,14 @@ def test_in_training_counts_all_that_a_test_caption_could_be_retrieved_from(run_
     assert compare(run_folder("run", TRUTH)).verbatim == (3 + 3) / 30
 
 
+def test_references_that_come_later_score_a_withheld_test_set(run_folder):
+    folder = run_folder("run", HALF_RIGHT, files={}, scores={"dev": {}}, reported_split="dev")
+    (folder / "references/test.tsv").unlink()
+    with pytest.raises(InputError, match="give them with --references"):
+        compare(folder, split="test")
+    assert compare(folder, TRUTH, split="test").rows[0].scores["bleu"].value == 0.5
+
+
 def test_corpus_metrics_are_resampled_as_corpora():
     [row] = compare({"half": HALF_RIGHT}, TRUTH, "coco", meteor=False).rows
     bleu = row.scores["bleu_4"]

@@ -101,6 +101,12 @@ def test_an_edited_metric_replaces_its_scores_and_others_stay(runs, tmp_path):
     assert record.scores["test"]["words"] == 120 / 75
 
 
+def test_a_metric_from_a_notebook_is_computed_again_after_an_edit(runs):
+    for code, value in ((MINE, 75 / 120), (MINE.replace("*counts", "*[*counts][::-1]"), 120 / 75)):
+        exec(code, cell := {})
+        assert rescore(runs[1], cell["Words"]()).record.scores["test"]["words"] == value
+
+
 def test_a_metric_that_one_run_lacks_leaves_a_gap(runs):
     rescore(runs[0], Slow())
     assert ["slow" in row.scores for row in compare(runs).rows] == [True, False, True]
