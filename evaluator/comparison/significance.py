@@ -10,7 +10,8 @@ from evaluator.metrics.measure import Measure
 LEVEL = 0.05
 BOOTSTRAP_SAMPLES = 2_000
 RANDOMISATIONS = 10_000
-_WEIGHTS_PER_BLOCK = 4_000_000
+_WEIGHTS_PER_BLOCK = 500_000  # Few enough to stay in the processor's cache.
+_FEWEST_SAMPLES_PER_BLOCK = 16
 _ROUNDING = 1e-12
 
 
@@ -99,7 +100,7 @@ def _weighted_sums(
 ) -> list[np.ndarray]:
     """Each measure's statistics, summed over images under `samples` shared sets of weights."""
     statistics = np.hstack([measure.statistics for measure in measures])
-    step = max(1, _WEIGHTS_PER_BLOCK // len(statistics))
+    step = max(_FEWEST_SAMPLES_PER_BLOCK, _WEIGHTS_PER_BLOCK // len(statistics))
     blocks = [
         draw_weights(min(step, samples - start), len(statistics)) @ statistics
         for start in range(0, samples, step)

@@ -31,8 +31,8 @@ def summary(result: Result) -> str:
     lines += [_published_line(row, record) for row in record.published]
     if board:
         lines.append(
-            f"{', '.join(board.entries)}: entries of ImageCLEF {board.year}, scored on "
-            "another test set, so not comparable."
+            f"The {board.year} columns are entries of that year's leaderboard. They were scored "
+            "on another test set, and are not comparable."
         )
     lines += [TRIAL] if record.trial else _notes(record)
     if record.lacking:
@@ -109,9 +109,9 @@ def _further_keys(record: Record, board: Leaderboard | None) -> list[str]:
 
 def _score_rows(record: Record, keys: Sequence[str], board: Leaderboard | None) -> list[list[str]]:
     """Each score with its interval, for every split but `dev`, unless that is all that has it."""
-    entries = board.entries if board else {}
+    entries = {f"{board.year} {name}": of for name, of in board.entries.items()} if board else {}
     metric_of = {key: metric for metric in record.metrics for key in metric.titles}
-    is_sampled = bool(_samples(record))
+    is_sampled = bool(record.sampled)
     rows: list[list[str]] = []
     for split, scores in record.scores.items():
         shown = [key for key in keys if key in scores]
@@ -136,16 +136,6 @@ def _score_rows(record: Record, keys: Sequence[str], board: Leaderboard | None) 
     return rows
 
 
-def _samples(record: Record) -> list[str]:
-    """The metrics that cover only a sample of some split."""
-    sizes = record.dataset.sizes
-    return [
-        metric.name
-        for metric in record.metrics
-        if not metric.mean and any(size < sizes[split] for split, size in metric.images.items())
-    ]
-
-
 def _notes(record: Record) -> list[str]:
     from evaluator.metrics.choosing import edition_notes  # It imports NumPy.
 
@@ -157,7 +147,7 @@ def _notes(record: Record) -> list[str]:
     ]
     if any(made.shared for made in record.outputs.values()):
         notes.append(SHARED)
-    if sampled := _samples(record):
+    if sampled := record.sampled:
         notes.append(
             f"To save time, {' and '.join(sampled)} scored only a sample. "
             "`submission-kit rescore` scores every study."

@@ -215,6 +215,14 @@ def test_a_run_that_does_not_beat_its_controls_says_so(tmp_path):
     assert [line.split()[1] for line in lines[3:6]] == ["run30", "run2", "constant"]
 
 
+def test_a_result_is_a_table_in_a_notebook(tmp_path):
+    result = rescore(write_run(tmp_path / "<run>", right_on(15)), "rouge-1")
+    row = result.to_frame().loc["test"]
+    assert (row["studies"], row["bleu"], row["rouge_1"], row["in_training"]) == (30, 0.5, 0.5, 0.2)
+    assert "<td>ROUGE-1</td><td>100.00</td><td>50.00</td>" in result._repr_html_()
+    assert "&lt;run&gt;" in result._repr_html_()
+
+
 def test_format_1_is_untouched_until_it_is_rescored(tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "fixtures/format-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
