@@ -132,7 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--peer")
     parser.add_argument("--pairs", type=int, default=200, help="with RoBERTa, at most 200")
     parser.add_argument("--deberta-pairs", type=int, default=64)
-    parser.add_argument("--alignscore-pairs", type=int, default=50)
+    parser.add_argument("--alignscore-pairs", type=int, default=100)
     parser.add_argument("--test-pairs", type=int, default=TEST_SET, help="for memory")
     parser.add_argument("--layer", type=int, default=1, help="for memory")
     options = parser.parse_args()

@@ -27,9 +27,10 @@ class BLEURT(ModelMetric):
         tokenizer, room = self.model.tokenizer, self.model.longest_input - 3
         sides = (tokenizer(list(map(rouge_text, texts))) for texts in (references, candidates))
         start, end = tokenizer.start, tokenizer.end
+        pairs = (share_room(first, second, room) for first, second in zip(*sides, strict=True))
         return [
             Input((start, *reference, end, *candidate, end), len(reference) + 2)
-            for reference, candidate in (share_room(*ids, room) for ids in zip(*sides, strict=True))
+            for reference, candidate in pairs
         ]
 
     def _measure(self, candidates: Sequence[str], references: Sequence[str]) -> dict[str, Measure]:

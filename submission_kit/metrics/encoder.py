@@ -68,7 +68,7 @@ class Encoder:
         rows = {"word": ids, "token_type": types, "position": positions}
         tables = {kind: self.tables.get(f"embeddings.{kind}_embeddings.weight") for kind in rows}
         found = [table[rows[kind]] for kind, table in tables.items() if table is not None]
-        return np.sum(found, axis=0, dtype=np.float32)
+        return np.array(found, np.float32).sum(axis=0)
 
     def _layout(self, owners: np.ndarray, places: np.ndarray) -> dict[str, np.ndarray]:
         """What a block must know besides the tokens. Each token attends only to its own text."""

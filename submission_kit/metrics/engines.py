@@ -114,5 +114,5 @@ class OpenVINOEngine:
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
-    """Contiguous and aligned float32, which is a copy only if it has to be."""
-    return np.require(array, np.float32, "CAWE")
+    """float32 that OpenVINO can use in place. It is a copy only if it has to be."""
+    return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
