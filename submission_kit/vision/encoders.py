@@ -154,6 +154,10 @@ class FeatureSpec(msgspec.Struct, frozen=True, dict=True):
         return self.encoder.lower().endswith(".npz")
 
     @property
+    def is_transformer(self) -> bool:
+        return self.encoder == "DINOv2" or isinstance(self.architecture, HubEncoder)
+
+    @property
     def short_name(self) -> str:
         """The encoder's name, fit for a folder in the cache."""
         return re.sub(r"\W", "_", Path(self.encoder).name, flags=re.ASCII)[:60] or "encoder"

@@ -93,3 +93,11 @@ def test_an_exporter_sees_no_gpu_and_follows_the_version_of_the_pixels(monkeypat
     assert seen[0]["CUDA_VISIBLE_DEVICES"] == "-1"
     monkeypatch.setattr(keys, "PIXELS_VERSION", keys.PIXELS_VERSION + 1)
     assert export.exported([(SPEC, WEIGHTS)], False) != before
+
+
+@pytest.mark.parametrize(("encoder", "shared"), [("DINOv2", True), ("DenseNet121", False)])
+def test_a_transformer_is_not_quantised(monkeypatch, empty_cache, encoder, shared):
+    monkeypatch.setattr(export, "_export_in_child", lambda _: None)
+    monkeypatch.setattr(export, "version", str)
+    requests = [(FeatureSpec(encoder), WEIGHTS)]
+    assert (export.exported(requests, True) == export.exported(requests, False)) == shared

@@ -30,13 +30,15 @@ EXPORTER_VARIABLES = {"CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow
 
 def exported(requests: Sequence[Request], eight_bits: bool) -> list[Path]:
     """Each encoder's model file in the cache, which is written if it is not there."""
-    tools = [version(tool) for tool in ("openvino", "nncf")[: 1 + eight_bits]]
     entries, jobs = [], []
     for spec, weights in requests:
+        # In 8 bits, DINOv2's features keep a cosine of only 0.95 with the exact ones.
+        quantise = eight_bits and not spec.is_transformer
+        tools = [version(tool) for tool in ("openvino", "nncf")[: 1 + quantise]]
         key = export_key(spec.short_name, weights.digest, spec.patches, tools)
         entries.append(entry := section("encoders") / f"{spec.short_name}-{key}")
         if not is_intact(entry):
-            jobs.append((spec.encoder, str(weights.path), spec.patches, eight_bits, str(entry)))
+            jobs.append((spec.encoder, str(weights.path), spec.patches, quantise, str(entry)))
     if jobs:
         note(f"Exporting {', '.join(job[0] for job in jobs)} to OpenVINO, once")
         shares = [jobs[first::EXPORTERS] for first in range(min(EXPORTERS, len(jobs)))]
