@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from evaluator.metrics.measure import Measure, mean_of, ratio
-from evaluator.metrics.ngrams import Counts, encode, paired_counts, shared
+from evaluator.metrics.ngrams import Counts, Tokens, encode, paired_counts, shared
 
 _ORDERS = 4
 _SIGMA = 6
@@ -14,8 +14,12 @@ _TOKENS_PER_PART = 2_000_000
 
 
 def cider_d(candidates: Sequence[str], references: Sequence[str]) -> Measure:
-    pairs = len(candidates)
-    tokens = encode(chain(candidates, references), str.split)
+    return encoded_cider_d(encode(chain(candidates, references), str.split))
+
+
+def encoded_cider_d(tokens: Tokens) -> Measure:
+    """`tokens` are those of the candidates and then of the references."""
+    pairs = len(tokens.lengths) // 2
     sums = np.zeros((3, _ORDERS, pairs))
     for starts in _parts(tokens.words):
         for order, (ours, theirs) in enumerate(paired_counts(tokens, _ORDERS, starts)):

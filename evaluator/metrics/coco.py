@@ -1,15 +1,17 @@
 """The COCO caption metrics, by which papers on report generation are compared."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 from evaluator.choices import TEXT_CONVENTIONS, titles_of
 from evaluator.metrics import coco_bleu
 from evaluator.metrics.base import Images, Metric, MetricOptions
-from evaluator.metrics.cider import cider_d
+from evaluator.metrics.cider import encoded_cider_d
 from evaluator.metrics.measure import Measure
 from evaluator.metrics.meteor import MeteorUnavailable, meteor
+from evaluator.metrics.ngrams import encode
 from evaluator.metrics.rouge_l import rouge_l
 from evaluator.text.conventions import apply_convention
 
@@ -58,19 +60,20 @@ class Coco(Metric):
     ) -> Mapping[str, Measure]:
         self._one_image = len(references) == 1
         pairs = apply_convention(self.options.text, candidates, references, self.options.training)
-        measures = coco_bleu.coco_bleu(*pairs)
+        tokens = encode(chain(*pairs), str.split)
+        measures = coco_bleu.coco_bleu(tokens)
         if self.options.meteor and not self._meteor_failure:  # Wait for a broken Java only once.
             try:
                 measures["meteor"] = meteor(*pairs)
             except MeteorUnavailable as reason:
                 self._meteor_failure = str(reason)
-        return measures | {"rouge_l": rouge_l(*pairs), "cider_d": cider_d(*pairs)}
+        return measures | {"rouge_l": rouge_l(*pairs), "cider_d": encoded_cider_d(tokens)}
 
     def measure_main(
         self, candidates: Sequence[str], references: Sequence[str], images: Images | None = None
     ) -> Measure:
         pairs = apply_convention(self.options.text, candidates, references, self.options.training)
-        return coco_bleu.coco_bleu(*pairs)[self.main]
+        return coco_bleu.coco_bleu(encode(chain(*pairs), str.split))[self.main]
 
     def constant_scores(self, candidates: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """For `r2gen-paper`, the references stand in for training reports that were not given."""

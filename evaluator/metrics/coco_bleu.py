@@ -1,20 +1,20 @@
 """Corpus BLEU-1 to BLEU-4, as the COCO caption scorer computes them."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from evaluator.metrics.measure import Measure
-from evaluator.metrics.ngrams import Overlap, overlap
+from evaluator.metrics.ngrams import Overlap, Tokens, encoded_overlap
 
 ORDERS = 4
 # COCO's guards against dividing by zero. They show in the scores of short captions.
 _TINY, _SMALL = 1e-15, 1e-9
 
 
-def coco_bleu(candidates: Sequence[str], references: Sequence[str]) -> dict[str, Measure]:
-    statistics = bleu_statistics(overlap(candidates, references, str.split, ORDERS))
+def coco_bleu(tokens: Tokens) -> dict[str, Measure]:
+    """`tokens` are those of the candidates and then of the references."""
+    statistics = bleu_statistics(encoded_overlap(tokens, ORDERS))
     return {key: Measure(statistics, formula) for key, formula in FORMULAS.items()}
 
 

@@ -53,11 +53,12 @@ def ngrams(
     captions = np.searchsorted(ends, starts, side="right")
     grams = words[starts].astype(np.int64)
     yield captions, grams
+    types = int(words.max(initial=0)) + 1
     for offset in range(1, orders):
         fits = starts + offset < ends[captions]
         starts, captions = starts[fits], captions[fits]
         # Renumbering at each order keeps the keys far below 2**63.
-        keys = grams[fits] * len(words) + words[starts + offset]
+        keys = grams[fits] * types + words[starts + offset]
         grams = np.unique(keys, return_inverse=True)[1]
         yield captions, grams
 
@@ -96,11 +97,35 @@ def overlap(
     candidates: Sequence[str], references: Sequence[str], tokenize: Tokenizer, orders: int
 ) -> Overlap:
     """What each candidate shares with its own reference."""
-    matches = np.zeros((orders, len(candidates)))
-    lengths = np.zeros((2, len(candidates)))
-    for start in range(0, len(candidates), _PAIRS_PER_CHUNK):
-        chunk = slice(start, start + _PAIRS_PER_CHUNK)
-        tokens = encode([*candidates[chunk], *references[chunk]], tokenize)
+    chunks = (
+        encode([*candidates[chunk], *references[chunk]], tokenize)
+        for chunk in _chunks(len(candidates))
+    )
+    return _overlap(chunks, len(candidates), orders)
+
+
+def encoded_overlap(tokens: Tokens, orders: int) -> Overlap:
+    """The same, for candidates and then references that are encoded already."""
+    pairs, starts = len(tokens.lengths) // 2, np.cumsum(np.r_[0, tokens.lengths])
+
+    def part(chunk: slice) -> Tokens:
+        sides = [(chunk.start + offset, chunk.stop + offset) for offset in (0, pairs)]
+        return Tokens(
+            np.concatenate([tokens.words[starts[first] : starts[end]] for first, end in sides]),
+            np.concatenate([tokens.lengths[first:end] for first, end in sides]),
+        )
+
+    return _overlap(map(part, _chunks(pairs)), pairs, orders)
+
+
+def _chunks(pairs: int) -> list[slice]:
+    starts = range(0, pairs, _PAIRS_PER_CHUNK)
+    return [slice(start, min(start + _PAIRS_PER_CHUNK, pairs)) for start in starts]
+
+
+def _overlap(chunks: Iterable[Tokens], pairs: int, orders: int) -> Overlap:
+    matches, lengths = np.zeros((orders, pairs)), np.zeros((2, pairs))
+    for chunk, tokens in zip(_chunks(pairs), chunks, strict=True):
         lengths[:, chunk] = tokens.lengths.reshape(2, -1)
         for row, (ours, theirs) in zip(matches, paired_counts(tokens, orders), strict=True):
             left, right = shared(ours, theirs)
