@@ -123,7 +123,7 @@ def _print(results: Iterable["Result"]) -> None:
     from submission_kit.report.ranking import ranking
     from submission_kit.report.summary import summary
 
-    printed = []
+    printed: list[Result] = []
     for finished in results:
         click.echo(("\n" if printed else "") + summary(finished))
         printed.append(finished)

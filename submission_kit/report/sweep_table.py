@@ -20,7 +20,4 @@ def sweep_table(sweep: Sweep) -> str:
     where = f"the mean over {len(best.evaluation.scores)} folds" if has_folds else "on dev"
     table = aligned(rows, left=len(best.settings))
     caution = "The best is flattered by having been chosen: run it to see val."
-    return printable(f"{table}
-
-Scores are {where}. {caution}
-Winner: {sweep.definition}")
+    return printable(f"{table}\n\nScores are {where}. {caution}\nWinner: {sweep.definition}")
