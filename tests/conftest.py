@@ -95,6 +95,7 @@ def cheap_encoders(monkeypatch, tmp_path):
         return weights.resolve(source)
 
     monkeypatch.setattr(engines, "openvino_engines", lambda all, *_: [engine(s) for s, _ in all])
+    monkeypatch.setattr("submission_kit.concepts.patch_head.DINOV2", "DenseNet121")
     monkeypatch.setattr(pretrained, "resolve", resolve)
     monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))
     return seen

@@ -19,6 +19,7 @@ METHODS = {
     "rtex": "submission_kit.concepts.rtex:RTEx",
     "tag-neighbours": "submission_kit.concepts.tag_neighbours:TagNeighbours",
     "visualgpt": "neural.visualgpt:VisualGPTCaptioner",
+    "vlm": "vlm.captioner:VLMCaptioner",
     "vote": "ensembles.vote:Vote",
     "when-unsure": "ensembles.when_unsure:WhenUnsure",
     "word-list": "mbr.word_list:WordList",
