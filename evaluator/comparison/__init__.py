@@ -1,1 +1,1 @@
-"""Several systems on the same references: intervals, paired tests, controls and tables."""
+"""Several systems on the same references: one table, with intervals and paired tests."""

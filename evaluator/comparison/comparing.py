@@ -6,7 +6,6 @@ from typing import cast
 
 from evaluator.comparison import runs
 from evaluator.comparison.contenders import Contender, tabulate
-from evaluator.comparison.controls import verbatim_share
 from evaluator.comparison.entries import Sources, read_entries, systems
 from evaluator.comparison.table import Comparison as Comparison
 from evaluator.comparison.table import Row as Row
@@ -19,6 +18,7 @@ from evaluator.metrics.choosing import (
     Models,
     edition_notes,
 )
+from evaluator.metrics.controls import verbatim_share
 from evaluator.metrics.imported import ScoreTable, campaign_means, imported_scores, read_score_table
 from evaluator.results.scores import RunSplit
 from evaluator.scoring import Column, ImageSource, find_images, own_training, paired

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from evaluator.comparison.controls import distinct_outputs, main_score, shuffled
 from evaluator.comparison.table import Column, Comparison, Row, estimates
 from evaluator.errors import InputError
 from evaluator.metrics.base import Metric
+from evaluator.metrics.controls import distinct_outputs, main_score, shuffled
 from evaluator.metrics.scored import Pairs, Scores, common_ids, kept_apart, score_pairs
 from evaluator.results.scores import RunSplit, ScoreStore
 

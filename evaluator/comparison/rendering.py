@@ -11,9 +11,9 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from evaluator.choices import FORMATS
-from evaluator.comparison.significance import LEVEL
 from evaluator.comparison.table import Comparison, Row
 from evaluator.errors import InputError
+from evaluator.metrics.significance import LEVEL
 from evaluator.text.alignment import aligned, html_table, padded, points
 from evaluator.text.inert import printable, spreadsheet_cell
 

@@ -7,8 +7,8 @@ from math import inf
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
-from evaluator.comparison.significance import LEVEL, intervals, paired_p_values, pooled
 from evaluator.metrics.measure import Measure
+from evaluator.metrics.significance import LEVEL, intervals, paired_p_values, pooled
 
 if TYPE_CHECKING:
     import pandas as pd

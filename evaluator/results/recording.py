@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evaluator.comparison.significance import LEVEL, intervals, paired_p_values
 from evaluator.metrics.imported import campaign_means
 from evaluator.metrics.scored import Scores, kept_apart
+from evaluator.metrics.significance import LEVEL, intervals, paired_p_values
 from evaluator.results.record import Controls, ConventionRecord, MetricRecord, Record
 from evaluator.results.scores import RunSplit
 

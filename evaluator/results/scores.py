@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from evaluator.comparison.controls import verbatim_share
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
 from evaluator.formats.caption_files import read_captions
 from evaluator.formats.ids import in_order
 from evaluator.metrics import coco_bleu, meteor
 from evaluator.metrics.base import Metric, MetricOptions
+from evaluator.metrics.controls import verbatim_share
 from evaluator.metrics.measure import Formula, Measure, mean_ratio
 from evaluator.metrics.registry import BUILT_IN, find_metric
 from evaluator.metrics.scored import Pairs, Scores

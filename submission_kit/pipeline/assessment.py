@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluator.comparison.controls import main_score, shuffled
 from evaluator.comparison.entries import without_folders
 from evaluator.editions import EDITIONS
 from evaluator.metrics.base import Metric, MetricOptions, MetricUnavailable
 from evaluator.metrics.choosing import Asked, Models, choose_metrics
+from evaluator.metrics.controls import main_score, shuffled
 from evaluator.metrics.scored import Pairs, Scores, score_pairs
 from evaluator.results.record import ConventionRecord, Record, Result
 from evaluator.results.recording import Report, Reported, stored_reports, with_scores

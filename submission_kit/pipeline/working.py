@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.comparison.controls import distinct_outputs
+from evaluator.metrics.controls import distinct_outputs
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Outputs, Record, Result
 from submission_kit.datasets.dataset import Study, Views

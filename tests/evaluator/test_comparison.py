@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, compare, score
-from evaluator.comparison.controls import distinct_outputs
 from evaluator.comparison.rendering import render
-from evaluator.comparison.significance import holm, intervals, paired_p_values
 from evaluator.formats.caption_files import write_captions
+from evaluator.metrics.controls import distinct_outputs
 from evaluator.metrics.measure import mean_of
+from evaluator.metrics.significance import holm, intervals, paired_p_values
 from tests.evaluator.run_folders import TRUTH, right_on, write_run
 
 HALF_RIGHT = right_on(15)
