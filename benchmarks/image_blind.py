@@ -16,11 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from evaluator.choices import TEXT_CONVENTIONS
+from evaluator.metrics.base import MetricOptions
+from evaluator.metrics.registry import find_metric
 from evaluator.scoring import score
 from submission_kit.captioners.base import Context, Labelled, captions_of, views_of
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.definitions.graph import resolve_graph
-from submission_kit.pipeline.fitting import selection_metric
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 
@@ -62,7 +63,9 @@ def main() -> None:
     )
     references = {study.id: study.caption or "" for study in test}
     bank = Uninformative(STRENGTHS[options.patches])
-    context = Context(bank=bank, weights={}, selection=selection_metric("coco", "r2gen", None))
+    context = Context(
+        bank=bank, weights={}, selection=find_metric("coco", MetricOptions(text="r2gen"))
+    )
     folder = options.out / f"{options.patches}-{options.epochs}"
     runs = {"constant": {}} | {run: RUNS[run] | {"epochs": options.epochs} for run in options.only}
     for run, settings in runs.items():
