@@ -11,6 +11,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
+from evaluator.formats.caption_files import read_captions
 from submission_kit.captioners.base import Context, Labelled, Prediction
 from submission_kit.captioners.ensembles.when_unsure import WhenUnsure, WhenUnsureSettings
 from submission_kit.captioners.neural.image_input import first_views, pixels
@@ -66,7 +67,7 @@ def test_a_kill_in_the_second_stage_does_not_repeat_the_first(tmp_path, monkeypa
 
     written = json.loads((tmp_path / "details/test.json").read_text())
     study, details = next(iter(written.items()))
-    views = json.loads((tmp_path / "details/images.json").read_text())[study]
+    (views,) = (one.images for one in open_dataset("demo-two-view").test if one.id == study)
     (again,) = caption(tmp_path, [views])
     assert again.text == details["text"]
     assert again.confidence == pytest.approx(details["confidence"], abs=1e-5)
@@ -107,13 +108,14 @@ def test_network_neighbours_are_the_nearest_by_the_parents_mean_patch(tmp_path):
         return stacked / np.linalg.norm(stacked)
 
     studies = {study.id: study for study in dataset.studies}
+    other = studies[next(iter(read_captions(tmp_path / "references/train.tsv")))]
     for one, found in zip(
         dataset.test[:2], caption(tmp_path, [s.images for s in dataset.test[:2]]), strict=True
     ):
         nearest = studies[found.neighbours[0].id]
         assert found.text == nearest.caption
         assert found.confidence == pytest.approx(vector(one) @ vector(nearest), abs=1e-5)
-        assert found.confidence >= vector(one) @ vector(dataset.train[0]) - 1e-5
+        assert found.confidence >= vector(one) @ vector(other) - 1e-5
 
 
 @pytest.mark.parametrize(

@@ -88,8 +88,10 @@ def test_runs_1_to_3_are_one_training(cheap_encoders, tmp_path, capsys):
 
     written, without = (read_captions(folder / "test.tsv") for folder in (second, third))
     assert any("<unk>" in text for text in written.values())
+    constant = read_captions(third / "controls/constant/test.tsv")
     for name, text in written.items():
-        assert imageclef_tokens(without[name]) == imageclef_tokens(text.replace("<unk>", ""))
+        known = text.replace("<unk>", "").strip()  # The constant stands in for a blank caption.
+        assert imageclef_tokens(without[name]) == imageclef_tokens(known or constant[name])
 
     straight, _ = run("umass-run2", epochs=2, milestone=0)
     networks = (load_network(f / "model/umass-run2/network.keras")[0] for f in (second, straight))
@@ -120,7 +122,7 @@ def test_degrees_come_back_as_they_were_written(caption):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.text("abT2 .,()-/%°", max_size=30))
+@given(st.text("abT2 .,()-/%", max_size=30))
 def test_writing_umass_tokens_back_loses_no_point(caption):
     written = attach_punctuation(" ".join(umass_tokens(caption)))
     assert imageclef_tokens(written) == imageclef_tokens(caption)
