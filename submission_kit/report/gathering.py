@@ -7,17 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from evaluator.comparison.entries import without_folders
 from evaluator.errors import InputError
 from evaluator.results.folder import RECORD, RunFiles
 from evaluator.results.record import Result, read_result
 from evaluator.text.inert import printable
 from submission_kit.progress import note
-
-_FOLDERS_OF_A_PATH = re.compile(r"(?<![\w.])(?:[A-Z]:\\|/)(?:[^/\\;,\"']+[/\\])+")
-
-
-def without_folders(text: str) -> str:
-    return _FOLDERS_OF_A_PATH.sub("", text)
 
 
 class Gaps:

@@ -1,136 +1,229 @@
-"""Stored results, grouped into sections whose scores can be compared."""
+"""Runs, grouped by data set and then by the studies that they can be compared on."""
 
-import json
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
 
-import msgspec
-
-from evaluator.comparison.comparing import Comparison, Row, compare
+from evaluator.comparison.comparing import CONSTANT, compare
+from evaluator.comparison.entries import read_entries, systems
+from evaluator.comparison.table import Comparison, Row
 from evaluator.errors import InputError
-from evaluator.formats.caption_files import read_captions
-from evaluator.results.record import Result
-from evaluator.scoring import score
-from submission_kit.captioners.base import Prediction
-from submission_kit.pipeline.outputs import images_of
-from submission_kit.report.charts import Chart, length_chart, line_chart
-from submission_kit.report.gathering import Gaps, without_folders
+from evaluator.results.record import Record
+from evaluator.results.scores import RunSplit
+from submission_kit.report.gathering import Gaps
+from submission_kit.report.runs import Predicted, Run, Texts
 
-NEIGHBOURS_SHOWN = 3
-RUNS_PLOTTED = 5
+SHOWN_SPLITS = ("dev", "val", "test")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class System:
+    """Runs that differ only in their seeds. The control has no runs, and a withheld set no row."""
+
+    label: str
+    runs: tuple[Run, ...]
+    row: Row | None
+
+    @property
+    def is_control(self) -> bool:
+        return self.label == CONSTANT
+
+    @property
+    def readable(self) -> bool:
+        return all(run.result.record.readable for run in self.runs)
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """The systems that predicted the same studies, best first.
+
+    Attributes:
+        key: Its name in the page's address.
+        comparison: None where the references are withheld.
+        repeated: The studies whose reference caption is in training, letter for letter.
+    """
+
+    key: str
+    split: str
+    systems: tuple[System, ...]
+    comparison: Comparison | None
+    repeated: frozenset[str] = frozenset()
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for system in self.systems for run in system.runs]
+
+    @property
+    def first(self) -> Predicted:
+        return self.runs[0].splits[self.split]
+
+    @property
+    def record(self) -> Record:
+        """What all its runs agree on can be read from any one's record."""
+        return self.runs[0].result.record
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self.first.details)
+
+    @cached_property
+    def shared(self) -> frozenset[str] | None:
+        """The studies whose case or very image any run learnt from, if any run tells."""
+        known = [ids for run in self.runs if (ids := run.splits[self.split].shared) is not None]
+        return frozenset().union(*known) if known else None
+
+    @property
+    def seen(self) -> frozenset[str]:
+        """The studies that overlap with training in either way."""
+        return self.repeated | (self.shared or frozenset())
+
+    @property
+    def unseen(self) -> frozenset[str]:
+        return frozenset(self.ids) - self.seen
+
+    def texts(self, system: System) -> list[Texts]:
+        """The predictions of each of a system's seeds."""
+        return [run.splits[self.split].texts for run in system.runs] or [self.first.constant]
+
+
+@dataclass(eq=False)
 class Section:
-    """`ranking` is best first. A control that was not run by name has no result."""
+    """The runs of one task on one data set, selected by one metric."""
 
-    dataset: str
-    notes: list[str]
-    comparison: Comparison
-    ranking: list[tuple[Row, Result | None]]
-    charts: list[Chart]
-    browser: dict[str, Any]
-    images: dict[str, list[Path]]
+    key: str
+    subject: str
+    runs: list[Run]
+    boards: list[Board] = field(default_factory=list)
 
+    @property
+    def record(self) -> Record:
+        return self.runs[0].result.record
 
-def sections(results: Sequence[Result], gaps: Gaps, data: Path | None) -> list[Section]:
-    """Runs share a section if they share their references and the signature of their scores."""
-    groups = defaultdict(list)
-    for result in results:
-        record = result.record
-        split = "test" if "test" in record.scores else record.reported_split
-        drawn = () if split == "test" else (record.seed, record.dataset.split)
-        with gaps.left_out_on_error(result.folder):
-            _check(result, split)
-            key = (split, record.dataset.fingerprint, record.signatures[split], drawn)
-            groups[key].append(result)
-    made = []
-    for (split, *_), members in groups.items():
-        with gaps.left_out_on_error(members[0].folder):
-            made.append(_section(members, split, data))
-    return made
-
-
-def _check(result: Result, split: str) -> None:
-    files = result.files
-    images_of(result)
-    for path in (files.predictions(split), files.references(split), files.constant(split)):
-        if len(read_captions(path)) != result.record.dataset.sizes[split]:
-            raise InputError(f"{path} is cut short.")
-    msgspec.json.decode(files.details(split).read_bytes(), type=dict[str, Prediction])
-
-
-def _section(results: list[Result], split: str, data: Path | None) -> Section:
-    compared = compare([result.folder for result in results], split=split, meteor=False)
-    rows = []
-    for row in compared.rows:
-        scores = {
-            key: replace(of, beats=tuple(map(without_folders, of.beats)))
-            for key, of in row.scores.items()
-        }
-        rows.append(replace(row, label=without_folders(row.label), scores=scores))
-    ranking = list(zip(rows, [*results, None], strict=False))
-    ranking.sort(key=lambda entry: -entry[0].scores[compared.main].value)
-    runs = {row.label: result for row, result in ranking if result}
-
-    first = results[0].folder
-    references = read_captions(first / "references" / f"{split}.tsv")
-    browsed = {label: _browsed(result, split, references) for label, result in runs.items()}
-    plotted = {label: run["texts"] for label, run in list(browsed.items())[:RUNS_PLOTTED]}
-    charts = [length_chart({"references": references.values()} | plotted), *_training_charts(runs)]
-
-    shown = set(references)
-    shown.update(name for run in browsed.values() for row in run["neighbours"] for name, _ in row)
-    paths = images_of(results[0], data)
-    captions = {
-        name: text
-        for table in sorted((first / "references").glob("*.tsv"))
-        for name, text in read_captions(table).items()
-        if name in shown
-    } | references
-    browser = {"ids": list(references), "captions": captions, "runs": list(browsed.items())}
-    images = {name: paths[name] for name in sorted(shown)}
-    dataset = results[0].record.dataset
-    notes = list(map(without_folders, [*dataset.notes, *compared.notes]))
-    return Section(dataset.name, notes, compared, ranking, charts, browser, images)
-
-
-def _browsed(result: Result, split: str, references: dict[str, str]) -> dict[str, Any]:
-    record = result.record
-    texts = read_captions(result.folder / f"{split}.tsv")
-    scores = score(texts, references, record.metric, record.text, meteor=False).by_id()
-    stored = (result.folder / "details" / f"{split}.json").read_bytes()
-    details = msgspec.json.decode(stored, type=dict[str, Prediction])
-
-    def closest(prediction: Prediction) -> list[tuple[str, float]]:
-        found = {near.id: round(near.similarity, 3) for near in prediction.neighbours}
-        return list(found.items())[:NEIGHBOURS_SHOWN]
-
-    return {
-        "readable": record.readable,
-        "texts": [texts[name] for name in references],
-        "scores": [round(100 * (scores[name][record.main_score] or 0), 1) for name in references],
-        "neighbours": [closest(details[name]) for name in references],
-    }
-
-
-def _training_charts(runs: dict[str, Result]) -> list[Chart]:
-    histories = {
-        f"{path.parent.name} in {label}" if path.parent.name != result.record.run else label: (
-            json.loads(path.read_bytes())
+    @property
+    def opening(self) -> Board:
+        """The split that the runs report. It is test only for runs that have no val."""
+        scored = [board for board in self.boards if board.comparison]
+        reported = [board for board in scored if board.split == board.record.reported_split]
+        return max(
+            reported or scored or self.boards, key=lambda b: (b.split != "test", len(b.runs))
         )
-        for label, result in runs.items()
-        for path in sorted(result.folder.glob("model/*/history.json"))
-    }
-    charts = []
-    for key, title in {"loss": "Training loss", "dev_score": "Dev score"}.items():
-        series = {
-            label: points
-            for label, history in histories.items()
-            if (points := [(n, row[key]) for n, row in enumerate(history, 1) if key in row])
-        }
-        charts += [line_chart(title, "epoch", series)] if series else []
-    return charts
+
+    def beside(self, board: Board) -> list[Board]:
+        """For each split, the board that has most of this one's runs."""
+
+        def likeness(other: Board) -> tuple[bool, int, int]:
+            return other is board, len({*other.runs} & {*board.runs}), len(other.runs)
+
+        by_split = ([b for b in self.boards if b.split == split] for split in SHOWN_SPLITS)
+        return [max(boards, key=likeness) for boards in by_split if boards]
+
+    def labels_without(self, split: str) -> list[str]:
+        return [run.result.record.label for run in self.runs if split not in run.splits]
+
+    def rivals(self, board: Board) -> list[Board]:
+        """The boards whose runs give this split's name to other studies."""
+        return [other for other in self.boards if other.split == board.split and other is not board]
+
+
+def sections(runs: Sequence[Run], gaps: Gaps) -> list[Section]:
+    made: list[Section] = []
+    for run in runs:
+        home = next((of for of in made if any(_are_alike(run, other) for other in of.runs)), None)
+        if home:
+            home.runs.append(run)
+        else:
+            record = run.result.record
+            name = re.sub(r"\W+", "-", f"{record.dataset.name} {record.task}")
+            key = _unused(name, [of.key for of in made])
+            made.append(Section(key, _subject(record, made), [run]))
+    for section in made:
+        for split in SHOWN_SPLITS:
+            for members in _by_studies(section.runs, split):
+                key = _unused(split, [board.key for board in section.boards])
+                if board := _board(key, split, members, gaps):
+                    section.boards.append(board)
+    return [section for section in made if section.boards]
+
+
+def _subject(record: Record, earlier: Sequence[Section]) -> str:
+    """The task, and what tells the section from an earlier one whose data set has the same name."""
+    namesakes = [of for of in earlier if of.record.dataset.name == record.dataset.name]
+    if not any(of.record.task == record.task for of in namesakes):
+        return record.task
+    rules = filter(None, (record.metric, record.text, record.dataset.edition))
+    is_other_data = any(_rules(of.record) == _rules(record) for of in namesakes)
+    difference = (
+        f"data {record.dataset.fingerprint[:6]}" if is_other_data else " ".join(map(str, rules))
+    )
+    return f"{record.task} ({difference})"
+
+
+def _are_alike(one: Run, other: Run) -> bool:
+    """Runs that trained on different parts of a download still share held-out references."""
+    ours, theirs = one.result.record, other.result.record
+    if _rules(ours) != _rules(theirs):
+        return False
+    return ours.dataset.fingerprint == theirs.dataset.fingerprint or any(
+        one.labels[split] == other.labels.get(split) for split in one.splits if split in one.labels
+    )
+
+
+def _rules(record: Record) -> tuple[object, ...]:
+    return record.task, record.metric, record.text, record.dataset.edition
+
+
+def _by_studies(runs: Sequence[Run], split: str) -> list[list[Run]]:
+    def studies(run: Run) -> Mapping[str, str] | set[str]:
+        return run.splits[split].references or set(run.splits[split].texts)
+
+    groups: list[list[Run]] = []
+    for run in (run for run in runs if split in run.splits):
+        if home := next((group for group in groups if studies(group[0]) == studies(run)), None):
+            home.append(run)
+        else:
+            groups.append([run])
+    return groups
+
+
+def _board(key: str, split: str, runs: Sequence[Run], gaps: Gaps) -> Board | None:
+    if runs[0].splits[split].references is None:
+        named = systems(read_entries([run.result for run in runs]), over_seeds=True)
+        unscored = (
+            System(label, tuple(runs[entry.position] for entry in entries), None)
+            for label, entries in named.items()
+        )
+        return Board(key, split, tuple(unscored), None)
+    try:
+        compared = _compared(runs, split)
+    except InputError:
+        runs = [run for run in runs if _can_be_scored(run, split, gaps)]
+        if not runs:
+            return None
+        compared = _compared(runs, split)
+    scored = (System(r.label, tuple(runs[at] for at in r.results), r) for r in compared.rows)
+    return Board(key, split, tuple(scored), compared, _repeated(runs[0], split))
+
+
+def _repeated(run: Run, split: str) -> frozenset[str]:
+    if run.result.record.task == "concepts":
+        return frozenset()  # Unrelated studies often have the same concepts.
+    learnable = set(RunSplit(run.result, split, run.labels[split]).learnable.values())
+    return frozenset(name for name, text in run.labels[split].items() if text in learnable)
+
+
+def _compared(runs: Sequence[Run], split: str) -> Comparison:
+    return compare([run.result for run in runs], split=split, as_stored=True).ranked()
+
+
+def _can_be_scored(run: Run, split: str, gaps: Gaps) -> bool:
+    with gaps.left_out_on_error(run.result.folder):
+        _compared([run], split)
+        return True
+    return False
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+    return next(each for each in names if each not in taken)

@@ -1,21 +1,17 @@
 """What cannot be shown is named, the rest is shown, and nothing private reaches the page."""
 
-import base64
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from tests.report.results import pictures
+
 
 def page_of(cli, *words):
     done = cli("report", *words)
     return Path(done.stdout.strip()).read_text("utf-8"), done.stderr
-
-
-def thumbnails(page):
-    return [base64.b64decode(found) for found in re.findall(r"/9j/[\w+/=]+", page)]
 
 
 def rewrite(path, old, new):
@@ -46,22 +42,23 @@ def test_unusable_folders_and_paths_are_named_and_the_rest_is_shown(cli, tmp_pat
     assert str(tmp_path) not in page
 
 
-def test_copies_of_a_run_are_told_apart_without_their_whole_paths(cli, tmp_path):
-    cli("run", "constant", "--data", "demo", "--out", "first")
-    shutil.copytree("first", "second")
-    page, _ = page_of(cli, tmp_path / "first", tmp_path / "second", "--no-images")
-    assert tmp_path.name not in page
+def test_damaged_scores_cost_only_their_own_run(cli, caption_runs):
+    good, poor = (shutil.copytree(run.folder, Path(run.record.run)) for run in caption_runs)
+    shutil.rmtree(poor / "scores")
+    page, said = page_of(cli, good, poor, "--no-images")
+    assert "pixels-1: the stored brevity scores are damaged" in said
+    assert "pixels-16 leads" in page
 
 
 def test_lost_images_are_named_and_data_finds_them(cli, demo_copy):
     cli("run", "constant", "--data", demo_copy)
     moved = demo_copy.rename(demo_copy.with_name("moved"))
     page, said = page_of(cli)
-    assert not thumbnails(page)
+    assert not pictures(page)
     assert "--data" in page
     assert "--data" in said
     page, said = page_of(cli, "--data", moved)
-    assert len(thumbnails(page)) >= 40
+    assert len(pictures(page)) >= 40
     assert not said
 
 
@@ -69,7 +66,7 @@ def test_thumbnails_hold_pixels_only(cli, demo_copy):
     path = next(demo_copy.rglob("demo160.jpg"))
     Image.open(path).copy().save(path, comment="Patient: DOE^JANE")
     cli("run", "constant", "--data", demo_copy)
-    found = thumbnails(page_of(cli)[0])
+    found = pictures(page_of(cli)[0])
     assert found
     assert not any(b"Patient" in picture for picture in found)
 

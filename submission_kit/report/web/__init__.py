@@ -1,0 +1,1 @@
+"""The templates, styles and scripts that the report is put together from."""
