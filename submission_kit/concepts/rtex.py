@@ -46,7 +46,7 @@ class RTEx(Captioner[RTExSettings]):
 
     @property
     def search(self) -> CaptionSearch:
-        return CaptionSearch(self, partial(self.context.bank.read, *self.settings.features()))
+        return CaptionSearch(self, partial(self.context.bank.read, self.settings.features()[0]))
 
     def fit(self, data: Labelled) -> None:
         self.search.fit(data, [_group(study.concepts) for study in data.everything])

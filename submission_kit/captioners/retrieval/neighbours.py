@@ -31,7 +31,7 @@ class Neighbours(Captioner[NeighbourSettings]):
 
     @property
     def search(self) -> CaptionSearch:
-        return CaptionSearch(self, partial(self.context.bank.read, *self.settings.features()))
+        return CaptionSearch(self, partial(self.context.bank.read, self.settings.features()[0]))
 
     def fit(self, data: Labelled) -> None:
         self.search.fit(data)
