@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evaluator.comparison.comparing import CONSTANT
-from evaluator.comparison.significance import LEVEL
 from evaluator.comparison.table import Comparison, Estimate
 from evaluator.errors import first_few
+from evaluator.metrics.significance import LEVEL
 from evaluator.text.alignment import points
 from submission_kit.report.figures import score_on
 from submission_kit.report.sections import Board, System
