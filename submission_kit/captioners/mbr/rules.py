@@ -1,0 +1,133 @@
+"""What a generated caption may not do. The rules are learnt from the training captions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from evaluator.text.preprocessing import stem
+from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words
+from submission_kit.captioners.mbr.spelling import STOP
+from submission_kit.networks.tokenizers import Words
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Statistics with a threshold come from a seeded sample, so that it means the same on any set.
+SAMPLE = 3500
+# A word is visual if the images whose captions hold it have at least this mean similarity.
+VISUAL = 0.15
+# Two words are alternatives, as "left" and "right" are, if their contexts have this cosine...
+SAME_CONTEXTS = 0.35
+# ...unless captions put them together this many times as often as chance would.
+ATTRACTION = 2.0
+
+
+class Rules(NamedTuple):
+    """Tables by token id.
+
+    Attributes:
+        writable: Words, commas, brackets and the full stop. A number would be an invented fact.
+        follows: `[a, b]`: some training sentence has b right after a.
+        ends: `[a, b]`: some training sentence ends with a and b.
+        excludes: `[a, b]`: a and b may not be in one caption. They share a stem, are alternatives,
+            conflict (see `conflicts`), or are both visual and have never been in one caption.
+        depth: 1 for an opening bracket, and -1 for a closing one.
+    """
+
+    writable: np.ndarray
+    follows: np.ndarray
+    ends: np.ndarray
+    excludes: np.ndarray
+    depth: np.ndarray
+    stop_id: int
+
+    @classmethod
+    def learn(
+        cls, words: Words, captions: Sequence[str], ids: Sequence[list[int]], vectors: np.ndarray
+    ) -> Self:
+        """`ids` are the whole captions' tokens, and `vectors` their images' unit vectors."""
+        tokens, stop = words.tokens, words.ids[STOP]
+        follows, ends = _bigrams(ids, words.size) > 0, np.zeros((words.size, words.size), bool)
+        for row in ids:
+            for place in range(2, len(row)):
+                ends[row[place - 2], row[place - 1]] |= row[place] == stop
+        follows[0] = ends[0] = True  # Anything may follow a word of a writer's that is unknown.
+
+        holds = _holds(ids, words.size)
+        visual = _mean_similarity(holds, vectors) > VISUAL
+        excludes = np.outer(visual, visual) & ((holds.T @ holds).toarray() == 0)
+        excludes |= _alternatives(ids[:SAMPLE], words.size) | _clashing(tokens, captions[:SAMPLE])
+        is_content = np.array([bool(content_words(token)) for token in tokens])
+        is_content[: words.end_id + 1] = False
+        has_letters = np.array([any(map(str.isalpha, token)) for token in tokens])
+        writable = has_letters | np.isin(tokens, [STOP, ",", "(", ")"])
+        writable[: words.end_id] = False
+        follows[:, words.end_id] = False  # The end token may be drawn, and ends a sample.
+        depth = np.array([(token == "(") - (token == ")") for token in tokens])
+        excludes &= np.outer(is_content, is_content)
+        return cls(writable, follows, ends, excludes, depth, stop)
+
+    def allows(self, ids: np.ndarray) -> np.ndarray:
+        """For each row of `[sample, position]` ids, whether its last token may follow the rest."""
+        before, last = ids[:, :-1], ids[:, -1]
+        depth = self.depth[ids].sum(axis=1)
+        may_end = self.ends[ids[:, max(0, ids.shape[1] - 3)], before[:, -1]] & (depth == 0)
+        return (
+            self.follows[before[:, -1], last]
+            & ~self.excludes[before, last[:, None]].any(axis=1)
+            & ((last != self.stop_id) | may_end)
+            & ((depth == 0) | (depth == 1))
+        )
+
+
+def _holds(ids: Sequence[list[int]], size: int) -> "csr_array":
+    """`[caption, token]`: 1 where the caption has the token."""
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    binariser = MultiLabelBinarizer(classes=range(size), sparse_output=True)
+    return binariser.fit_transform(ids).astype(np.float32)
+
+
+def _bigrams(ids: Sequence[list[int]], size: int) -> np.ndarray:
+    counts = np.zeros((size, size), np.float32)
+    firsts, seconds = ([n for row in ids for n in row[part]] for part in np.s_[:-1, 1:])
+    np.add.at(counts, (firsts, seconds), 1)
+    return counts
+
+
+def _mean_similarity(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:
+    """The root of the mean dot product of a token's n images: (|sum|^2 - n) / (n (n - 1))."""
+    counts = np.ravel(holds.sum(axis=0))
+    products = np.square(holds.T @ vectors).sum(axis=1) - counts
+    return np.sqrt(products.clip(0) / (counts * (counts - 1)).clip(1))
+
+
+def _alternatives(ids: Sequence[list[int]], size: int) -> np.ndarray:
+    """Pairs of tokens with like words before and after them, which do not attract each other."""
+    from sklearn.preprocessing import normalize
+
+    counts = np.sqrt(_bigrams(ids, size))
+    counts[0] = counts[:, 0] = 0  # The unknown word is no context.
+    # A context that goes with many words, such as "the", says little.
+    sides = [normalize(c * np.log(size / (c > 0).sum(axis=0).clip(1))) for c in (counts, counts.T)]
+    similar = sum(side @ side.T for side in sides) / 2 > SAME_CONTEXTS
+    holds = _holds(ids, size)
+    together = (holds.T @ holds).toarray()
+    return similar & (together * len(ids) < ATTRACTION * np.outer(*[together.diagonal()] * 2))
+
+
+def _clashing(tokens: Sequence[str], captions: Sequence[str]) -> np.ndarray:
+    """Pairs of tokens whose parts, as in `t2-weighted`, share a stem or conflict."""
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    parts = [content_words(token) for token in tokens]
+    stems = MultiLabelBinarizer(sparse_output=True).fit_transform([*map(stem, p)] for p in parts)
+    clashing = (stems @ stems.T).toarray() > 0
+    holders: dict[str, list[int]] = {}
+    for number, words in enumerate(parts):
+        for word in words:
+            holders.setdefault(word, []).append(number)
+    for first, second in conflicting_pairs(captions):
+        clashing[np.ix_(holders.get(first, []), holders.get(second, []))] = True
+    return clashing | clashing.T

@@ -1,0 +1,101 @@
+"""The expected word overlap of any text with an image's unknown caption, in closed form.
+
+Like BERTScore with idf, the overlap is an F-measure in which rare words weigh more. For a text c,
+a caption y and words' weights w, with |c| the summed weight of a text's words:
+
+    F(c, y) = (1 + b) sum_t w_t [t in c] [t in y] / (|c| + b |y|)
+
+With a typical size m in place of |c|, the parts that depend on y are [t in y] / (m + b |y|) and
+1 / (m + b |y|). Kernel ridge regression predicts them from the image, as q_t and z, and so
+
+    E[F(c, y) | x] = (1 + b) sum_t w_t [t in c] q_t / (1 + z (|c| - m))
+
+to first order. One sparse product then scores every text for an image.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from evaluator.text.preprocessing import rouge_tokens
+from submission_kit.captioners.mbr.vocabulary import uses
+from submission_kit.captioners.retrieval.kernel_ridge import KernelRidge, RidgeProblem
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MOST_COLUMNS = 4000
+MINIMUM_COUNT = 2
+# w = idf^2 + FLOOR. Without the floor, "of the" would be worth nothing, though ROUGE-1 pays for it.
+FLOOR = 3.0
+# The b above. Generated sentences are shorter than captions, so recall is what they lack.
+RECALL = 2.0
+# m, as a share of the mean caption's size.
+TYPICAL_SHARE = 0.5
+
+
+class WordOverlap(NamedTuple):
+    """The columns (a word and which use of it), their w, the size m, and the regression."""
+
+    columns: np.ndarray
+    weights: np.ndarray
+    typical: float
+    regression: KernelRidge
+
+    @classmethod
+    def fit(
+        cls, vectors: np.ndarray, captions: Sequence[str], cases: np.ndarray, ridge: float
+    ) -> Self:
+        from scipy.sparse import hstack
+
+        rows = [_columns(caption) for caption in captions]
+        counts = Counter(column for row in rows for column in row)
+        common = [column for column, n in counts.most_common(MOST_COLUMNS) if n >= MINIMUM_COUNT]
+
+        def weight(column: str) -> float:
+            holders = counts[f"{column.partition(' ')[0]} 0"]
+            return float(np.log((len(rows) + 1) / (holders + 1)) ** 2 + FLOOR)
+
+        every = {column: weight(column) for column in counts}
+        sizes = np.array([sum(map(every.__getitem__, row)) for row in rows])
+        typical = max(TYPICAL_SHARE * float(sizes.mean()), 1.0)
+        shares = (1 / (typical + RECALL * sizes))[:, None]
+        targets = hstack([_multi_hot(rows, common) * shares, shares], format="csr")
+        fitted = RidgeProblem(vectors, targets, 1 / np.bincount(cases)[cases]).solve(ridge)
+        fitted = fitted._replace(coefficients=fitted.coefficients.astype(np.float32))
+        return cls(np.array(common, str), np.array([every[c] for c in common]), typical, fitted)
+
+    def encode(self, texts: Sequence[str]) -> "csr_array":
+        """`[text, column]`: the column's weight where the text has it."""
+        return (_multi_hot(list(map(_columns, texts)), self.columns) * self.weights).tocsr()
+
+    def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
+        """`[image, text]`, from `encode` and what `regression` predicts for the images."""
+        q, z = predicted[:, :-1], predicted[:, -1:].clip(0, 0.9 / self.typical)
+        return (1 + RECALL) * (encoded @ q.T).T / (1 + z * (encoded.sum(axis=1) - self.typical))
+
+    def save(self, path: Path) -> None:
+        columns, weights, typical, regression = self
+        np.savez(path, columns=columns, weights=weights, typical=typical, **regression._asdict())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            regression = KernelRidge(*(stored[name] for name in KernelRidge._fields))
+            return cls(stored["columns"], stored["weights"], float(stored["typical"]), regression)
+
+
+def _columns(text: str) -> list[str]:
+    return [f"{token} {use}" for token, use in uses(rouge_tokens(text))]
+
+
+def _multi_hot(rows: Sequence[list[str]], columns: Sequence[str] | np.ndarray) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    numbers = {column: number for number, column in enumerate(columns)}
+    found = [[numbers[column] for column in row if column in numbers] for row in rows]
+    indices, starts = [n for row in found for n in row], np.cumsum([0, *map(len, found)])
+    return csr_array((np.ones(len(indices)), indices, starts), shape=(len(rows), len(numbers)))
