@@ -64,6 +64,7 @@ class GeneratorSettings(Settings, frozen=True):
         temperature: Below 1, sampling favours the likely words.
         ridge: The penalty of the regression from images to words.
         fluency: The weight of a sentence's mean log-probability beside its expected overlap.
+        relevance: The weight of how much likelier the image makes the sentence's words.
     """
 
     encoders: fusion.EncoderNames = fusion.DEFAULT_ENCODERS
@@ -77,9 +78,10 @@ class GeneratorSettings(Settings, frozen=True):
     samples: Count = 300_000
     temperature: Rate = 0.7
     ridge: Rate = 2.0
-    fluency: Annotated[float, msgspec.Meta(ge=0)] = 0.01
+    fluency: Annotated[float, msgspec.Meta(ge=0)] = 0.015
+    relevance: Annotated[float, msgspec.Meta(ge=0)] = 0.008
 
-    prediction_only: ClassVar[tuple[str, ...]] = ("fluency",)
+    prediction_only: ClassVar[tuple[str, ...]] = ("fluency", "relevance")
     toy_sizes: ClassVar[Mapping[str, Any]] = {"hidden_dim": 8, "samples": 64, "minimum_count": 1}
 
     def features(self) -> tuple[FeatureSpec, ...]:
@@ -87,7 +89,7 @@ class GeneratorSettings(Settings, frozen=True):
 
 
 class Generator(Captioner[GeneratorSettings]):
-    """A text's `confidence` is its expected overlap plus `fluency` times its log-probability."""
+    """A text's `confidence` is the weighted sum of its expected overlap, fluency and relevance."""
 
     settings_type = GeneratorSettings
     cached = True
@@ -133,7 +135,10 @@ class Generator(Captioner[GeneratorSettings]):
         ranked = []
         for vectors in blocks:
             predicted = overlap.regression.predict(vectors.astype(np.float64))
-            for merits in (overlap.expected(encoded, predicted) + bonus).round(DECIMALS):
+            relevance = self.settings.relevance * overlap.relevance(encoded, predicted)
+            for merits in (overlap.expected(encoded, predicted) + relevance + bonus).round(
+                DECIMALS
+            ):
                 least = np.partition(merits, -count)[-count] if len(texts) > count else -np.inf
                 best = {texts[n]: float(merits[n]) for n in np.flatnonzero(merits >= least)}
                 ranked.append(by_score(best, ())[:count])
@@ -196,7 +201,7 @@ class Generator(Captioner[GeneratorSettings]):
             [[*row, words.end_id][: settings.max_tokens + 1] for row in ids],
             TrainingConfig(len(ids), epochs, BATCH_SIZE, context.seed).within(context.limits),
             settings.learning_rate,
-            (self.folder, stage, key),
+            (self.folder, f"{stage}-network", key),
         )
         self.save("history", history)
         rules = Rules.learn(words, captions, ids, vectors)

@@ -176,8 +176,10 @@ class Rerank(Captioner[RerankSettings]):
                 )
                 similar = model.similar(vectors, settings.references)
                 images = [
-                    [*(member[start + image] for member in offered)]
-                    + [self._whole_captions(similar, image, corpus, conflicts)]
+                    [
+                        *(member[start + image] for member in offered),
+                        self._whole_captions(similar, image, corpus, conflicts),
+                    ]
                     for image in range(len(block))
                 ]
                 utility.prepare(

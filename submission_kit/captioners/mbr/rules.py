@@ -8,6 +8,7 @@ import numpy as np
 from evaluator.text.preprocessing import stem
 from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words
 from submission_kit.captioners.mbr.spelling import STOP
+from submission_kit.captioners.mbr.word_overlap import visualness
 from submission_kit.networks.tokenizers import Words
 
 if TYPE_CHECKING:
@@ -15,12 +16,16 @@ if TYPE_CHECKING:
 
 # Statistics with a threshold come from a seeded sample, so that it means the same on any set.
 SAMPLE = 3500
-# A word is visual if the images whose captions hold it have at least this mean similarity.
+# A word is visual above this `visualness`.
 VISUAL = 0.15
 # Two words are alternatives, as "left" and "right" are, if their contexts have this cosine...
 SAME_CONTEXTS = 0.35
 # ...unless captions put them together this many times as often as chance would.
 ATTRACTION = 2.0
+# Two words in a row are a slip of the pen if they occur less than this share of chance's count.
+SLIP = 0.25
+# Stems that agree in this many letters count as one, as those of "abdomen" and "abdominal" do.
+STEM_LETTERS = 5
 
 
 class Rules(NamedTuple):
@@ -28,7 +33,7 @@ class Rules(NamedTuple):
 
     Attributes:
         writable: Words, commas, brackets and the full stop. A number would be an invented fact.
-        follows: `[a, b]`: some training sentence has b right after a.
+        follows: `[a, b]`: training sentences have b right after a, and not just by a slip.
         ends: `[a, b]`: some training sentence ends with a and b.
         excludes: `[a, b]`: a and b may not be in one caption. They share a stem, are alternatives,
             conflict (see `conflicts`), or are both visual and have never been in one caption.
@@ -48,14 +53,17 @@ class Rules(NamedTuple):
     ) -> Self:
         """`ids` are the whole captions' tokens, and `vectors` their images' unit vectors."""
         tokens, stop = words.tokens, words.ids[STOP]
-        follows, ends = _bigrams(ids, words.size) > 0, np.zeros((words.size, words.size), bool)
+        bigrams, ends = _bigrams(ids, words.size), np.zeros((words.size, words.size), bool)
+        follows = (
+            bigrams > SLIP * np.outer(bigrams.sum(axis=1), bigrams.sum(axis=0)) / bigrams.sum()
+        )
         for row in ids:
             for place in range(2, len(row)):
                 ends[row[place - 2], row[place - 1]] |= row[place] == stop
         follows[0] = ends[0] = True  # Anything may follow a word of a writer's that is unknown.
 
         holds = _holds(ids, words.size)
-        visual = _mean_similarity(holds, vectors) > VISUAL
+        visual = visualness(holds, vectors) > VISUAL
         excludes = np.outer(visual, visual) & ((holds.T @ holds).toarray() == 0)
         excludes |= _alternatives(ids[:SAMPLE], words.size) | _clashing(tokens, captions[:SAMPLE])
         is_content = np.array([bool(content_words(token)) for token in tokens])
@@ -96,13 +104,6 @@ def _bigrams(ids: Sequence[list[int]], size: int) -> np.ndarray:
     return counts
 
 
-def _mean_similarity(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:
-    """The root of the mean dot product of a token's n images: (|sum|^2 - n) / (n (n - 1))."""
-    counts = np.ravel(holds.sum(axis=0))
-    products = np.square(holds.T @ vectors).sum(axis=1) - counts
-    return np.sqrt(products.clip(0) / (counts * (counts - 1)).clip(1))
-
-
 def _alternatives(ids: Sequence[list[int]], size: int) -> np.ndarray:
     """Pairs of tokens with like words before and after them, which do not attract each other."""
     from sklearn.preprocessing import normalize
@@ -122,7 +123,8 @@ def _clashing(tokens: Sequence[str], captions: Sequence[str]) -> np.ndarray:
     from sklearn.preprocessing import MultiLabelBinarizer
 
     parts = [content_words(token) for token in tokens]
-    stems = MultiLabelBinarizer(sparse_output=True).fit_transform([*map(stem, p)] for p in parts)
+    beginnings = [[stem(word)[:STEM_LETTERS] for word in words] for words in parts]
+    stems = MultiLabelBinarizer(sparse_output=True).fit_transform(beginnings)
     clashing = (stems @ stems.T).toarray() > 0
     holders: dict[str, list[int]] = {}
     for number, words in enumerate(parts):

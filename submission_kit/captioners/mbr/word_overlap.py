@@ -1,7 +1,7 @@
 """The expected word overlap of any text with an image's unknown caption, in closed form.
 
 Like BERTScore with idf, the overlap is an F-measure in which rare words weigh more. For a text c,
-a caption y and words' weights w, with |c| the summed weight of a text's words:
+a caption y and words' weights w = idf^2, with |c| the summed weight of a text's words:
 
     F(c, y) = (1 + b) sum_t w_t [t in c] [t in y] / (|c| + b |y|)
 
@@ -11,6 +11,12 @@ With a typical size m in place of |c|, the parts that depend on y are [t in y] /
     E[F(c, y) | x] = (1 + b) sum_t w_t [t in c] q_t / (1 + z (|c| - m))
 
 to first order. One sparse product then scores every text for an image.
+
+Overlap alone never minds a word that the image speaks against. The relevance of a text does:
+
+    relevance(c, x) = sum_t v_t [t in c] log(q_t / mean q_t)
+
+This is the pointwise mutual information of each word with the image, by the word's visualness v.
 """
 
 from collections import Counter
@@ -29,19 +35,23 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 4000
 MINIMUM_COUNT = 2
-# w = idf^2 + FLOOR. Without the floor, "of the" would be worth nothing, though ROUGE-1 pays for it.
-FLOOR = 3.0
 # The b above. Generated sentences are shorter than captions, so recall is what they lack.
 RECALL = 2.0
 # m, as a share of the mean caption's size.
 TYPICAL_SHARE = 0.5
+# The share of its mean that is added to q, so that a word's logarithm stays finite.
+SMOOTHING = 0.3
+# A word of this many captions keeps half its visualness, which is noisy for a rare one.
+HALF_TRUSTED = 5
 
 
 class WordOverlap(NamedTuple):
-    """The columns (a word and which use of it), their w, the size m, and the regression."""
+    """The columns (a word and which use of it), their w, v and mean q, m, and the regression."""
 
     columns: np.ndarray
     weights: np.ndarray
+    visual: np.ndarray
+    means: np.ndarray
     typical: float
     regression: KernelRidge
 
@@ -57,35 +67,55 @@ class WordOverlap(NamedTuple):
 
         def weight(column: str) -> float:
             holders = counts[f"{column.partition(' ')[0]} 0"]
-            return float(np.log((len(rows) + 1) / (holders + 1)) ** 2 + FLOOR)
+            return float(np.log((len(rows) + 1) / (holders + 1)) ** 2)
 
         every = {column: weight(column) for column in counts}
         sizes = np.array([sum(map(every.__getitem__, row)) for row in rows])
         typical = max(TYPICAL_SHARE * float(sizes.mean()), 1.0)
         shares = (1 / (typical + RECALL * sizes))[:, None]
-        targets = hstack([_multi_hot(rows, common) * shares, shares], format="csr")
+        holds = _multi_hot(rows, common)
+        targets = hstack([holds * shares, shares], format="csr")
         fitted = RidgeProblem(vectors, targets, 1 / np.bincount(cases)[cases]).solve(ridge)
         fitted = fitted._replace(coefficients=fitted.coefficients.astype(np.float32))
-        return cls(np.array(common, str), np.array([every[c] for c in common]), typical, fitted)
+        holders, weights = holds.sum(axis=0), np.array([every[column] for column in common])
+        visual = visualness(holds, vectors) * holders / (holders + HALF_TRUSTED)
+        means = holds.T @ shares[:, 0] / len(rows)
+        return cls(np.array(common, str), weights, visual, means, typical, fitted)
 
     def encode(self, texts: Sequence[str]) -> "csr_array":
-        """`[text, column]`: the column's weight where the text has it."""
-        return (_multi_hot(list(map(_columns, texts)), self.columns) * self.weights).tocsr()
+        """`[text, column]`: 1 where the text has the column."""
+        return _multi_hot(list(map(_columns, texts)), self.columns)
 
     def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
         """`[image, text]`, from `encode` and what `regression` predicts for the images."""
         q, z = predicted[:, :-1], predicted[:, -1:].clip(0, 0.9 / self.typical)
-        return (1 + RECALL) * (encoded @ q.T).T / (1 + z * (encoded.sum(axis=1) - self.typical))
+        matched, sizes = (encoded @ (self.weights * q).T).T, encoded @ self.weights
+        return (1 + RECALL) * matched / (1 + z * (sizes - self.typical))
+
+    def relevance(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
+        """`[image, text]`, from the same."""
+        ratios = (predicted[:, :-1].clip(0) / self.means + SMOOTHING) / (1 + SMOOTHING)
+        return (encoded @ (self.visual * np.log(ratios)).T).T
 
     def save(self, path: Path) -> None:
-        columns, weights, typical, regression = self
-        np.savez(path, columns=columns, weights=weights, typical=typical, **regression._asdict())
+        arrays = self._asdict()
+        np.savez(path, **arrays.pop("regression")._asdict(), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as stored:
             regression = KernelRidge(*(stored[name] for name in KernelRidge._fields))
-            return cls(stored["columns"], stored["weights"], float(stored["typical"]), regression)
+            return cls(**{name: stored[name] for name in cls._fields[:-1]}, regression=regression)
+
+
+def visualness(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:
+    """How alike the n images of each word look: the root of their unit vectors' mean dot product.
+
+    That mean is (|sum|^2 - n) / (n (n - 1)). `holds` is `[image, word]`.
+    """
+    counts = np.ravel(holds.sum(axis=0))
+    products = np.square(holds.T.astype(vectors.dtype) @ vectors).sum(axis=1) - counts
+    return np.sqrt(products.clip(0) / (counts * (counts - 1)).clip(1))
 
 
 def _columns(text: str) -> list[str]:

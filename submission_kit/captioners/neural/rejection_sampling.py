@@ -20,7 +20,7 @@ TOP_K = 20
 
 
 class Sample(NamedTuple):
-    """Token ids from the start token to a full stop, and the mean log-probability of those drawn."""
+    """Token ids up to a full stop, and the mean log-probability of those that were drawn."""
 
     ids: list[int]
     fluency: float
@@ -66,7 +66,7 @@ class RejectionSampler:
         random: np.random.Generator,
         first: np.ndarray | None = None,
     ) -> Iterator[Sample]:
-        """Continue `prompt` once for each row. `first` takes the place of `writable` for one step."""
+        """Continue `prompt` once for each row. `first` replaces `writable` for one step."""
         network, context = self.network, self.network.encode(ops.convert_to_tensor(features))
         step = _Step(network.initial_state(context, len(features)))
         ids, totals = np.tile(prompt, (len(features), 1)), np.zeros(len(features))

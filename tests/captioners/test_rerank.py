@@ -1,0 +1,78 @@
+"""`rerank`, over users' own files and under any utility."""
+
+import json
+
+import numpy as np
+import pytest
+
+import submission_kit
+from evaluator import read_captions
+from evaluator.errors import InputError
+from submission_kit.captioners.mbr.ranking import Offer, learn_weights
+
+pytestmark = pytest.mark.usefixtures("cheap_encoders")
+
+WRONG = "A photograph of a garden."
+SHORTER = """
+import numpy as np
+from evaluator.metrics.base import Metric
+from evaluator.metrics.measure import mean_of
+
+class Shorter(Metric):
+    name = "shorter"
+    titles = {"shorter": "Shorter"}
+
+    def measure(self, candidates, references, images=None):
+        return {"shorter": mean_of(np.array([1 / (1 + len(text)) for text in candidates]))}
+"""
+
+
+@pytest.fixture
+def demo():
+    return submission_kit.open_dataset("demo")
+
+
+@pytest.fixture
+def files(demo, tmp_path):
+    """A model whose first text is always wrong, and whose second is right."""
+    paths = [tmp_path / "valid.json", tmp_path / "test.json"]
+    for path, studies in zip(paths, (demo.val, demo.test), strict=True):
+        path.write_text(json.dumps({f"{s.id}.jpg": [WRONG, s.caption] for s in studies}))
+    return list(map(str, paths))
+
+
+def reranked(tmp_path, **overrides):
+    overrides = {"neighbours": 0, "encoders": ["DenseNet121"]} | overrides
+    result = submission_kit.run("rerank", "demo", tmp_path / "run", overrides=overrides)
+    return read_captions(result.folder / "test.tsv")
+
+
+def test_it_picks_the_better_of_a_users_texts(demo, files, tmp_path):
+    assert reranked(tmp_path, files=files) == {study.id: study.caption for study in demo.test}
+
+
+def test_it_aims_at_the_metric_that_is_named_and_needs_trust_for_it(demo, files, tmp_path):
+    (tmp_path / "mine.py").write_text(SHORTER)
+    utility = {f"{tmp_path}/mine.py:Shorter": 1000, "rouge-1": 1}
+    assert set(reranked(tmp_path, files={"mine": files}, utility=utility).values()) == {WRONG}
+    with pytest.raises(InputError, match="--trust-code"):
+        submission_kit.caption(tmp_path / "run", [demo.test[0].images])
+
+
+def test_files_that_miss_images_are_refused_with_the_cause(files, tmp_path):
+    with pytest.raises(InputError, match=r"test\.json has no text for .* validation images"):
+        reranked(tmp_path, files=files[::-1])
+    with pytest.raises(InputError, match="must be two"):
+        reranked(tmp_path, files=files[:1])
+
+
+def test_a_metric_of_concepts_is_no_utility(files, tmp_path):
+    with pytest.raises(InputError, match="cannot be a utility"):
+        reranked(tmp_path, files=files, utility="concepts")
+
+
+def test_the_ranking_learns_which_feature_tells_the_score():
+    features = np.random.default_rng(0).normal(size=(2000, 4, 2))
+    offers = [Offer(list("abcd"), np.zeros(4), 1.0, rows) for rows in features]
+    theta = learn_weights(offers, list(features[..., 1] + 5), start=np.array([1.0, 0.0]))
+    np.testing.assert_allclose(theta, [0, 1], atol=0.03)
