@@ -9,6 +9,7 @@ import numpy as np
 from evaluator.comparison.table import Comparison
 from evaluator.formats.concept_lists import split_concepts
 from evaluator.metrics.measure import Measure
+from evaluator.metrics.registry import BUILT_IN
 from evaluator.results.scores import FORMULAS, selection_metric
 from evaluator.text.inert import printable
 from submission_kit.report.concepts import by_concept
@@ -51,10 +52,13 @@ def browsing_data(board: Board, album: Album, colour: Callable[[System], str]) -
                 ],
             }
 
+    def pictures(run: Run, name: str, is_test: bool) -> list[int]:
+        return album.numbers(run, name) if is_test or name not in run.reused_ids else []
+
     data = {
         "split": board.split,
         "ids": list(map(printable, ids)),
-        "pictures": [album.numbers(board.runs[0], name) for name in ids],
+        "pictures": [pictures(board.runs[0], name, board.split == "test") for name in ids],
         "references": references and [texts[references[name]] for name in ids],
         "shared": [row for row, name in enumerate(ids) if name in (board.shared or ())],
         "repeated": [row for row, name in enumerate(ids) if name in board.repeated],
@@ -72,7 +76,7 @@ def browsing_data(board: Board, album: Album, colour: Callable[[System], str]) -
         **_scores(board),
     }
     data["neighbours"] = [
-        (printable(name), texts[run.label_of(name)], album.numbers(run, name)[:1])
+        (printable(name), texts[run.label_of(name)], pictures(run, name, is_test=False)[:1])
         for run, name in neighbours.studies
     ]
     tidy = (";".join(split_concepts(text)) for text in texts) if is_concepts else texts
@@ -95,7 +99,8 @@ class _Neighbours:
 
 def _tokens(board: Board, texts: Iterable[str]) -> dict[str, str]:
     """What the runs' metric counts each word as, wherever that is not the word itself."""
-    tokenize = selection_metric(board.record).tokenize or _plain_words
+    is_known = board.record.metric in BUILT_IN
+    tokenize = (selection_metric(board.record).tokenize if is_known else None) or _plain_words
     words = {word for text in texts for word in text.split()}
     counted = ((word, " ".join(tokenize(word))) for word in sorted(words))
     return {word: tokens for word, tokens in counted if tokens != word}

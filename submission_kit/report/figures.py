@@ -11,6 +11,10 @@ from evaluator.comparison.table import Comparison
 TIE = 5e-5
 
 
+def best_score(comparison: Comparison, key: str) -> float:
+    return max(row.scores[key].value for row in comparison.rows if key in row.scores)
+
+
 def score_on(comparison: Comparison, label: str, ids: Collection[str]) -> float | None:
     """A row's main score on some of the studies. None if it covers none of them."""
     key = comparison.main

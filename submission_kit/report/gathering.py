@@ -1,5 +1,6 @@
 """Finding the runs for a report, and naming what cannot be shown."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ class Gaps:
     def __init__(self, places: Sequence[Path]) -> None:
         self.lines: list[str] = []
         parents = [re.escape(str(place.parent)) for place in places if place.parent.name]
+        parents.sort(key=len, reverse=True)
         self._above_places = re.compile(rf"(?:{'|'.join(parents) or '(?!)'})[/\\]")
 
     def add(self, message: str) -> None:
@@ -45,7 +47,7 @@ def find_results(places: Sequence[Path], gaps: Gaps) -> list[Result]:
     results: dict[Path, Result] = {}
     for place in places:
         place = place.parent if place.name == RECORD else place
-        folders = sorted({_run_folder(record) for record in place.rglob(RECORD)})
+        folders = sorted(set(map(_run_folder, _records(place, gaps)))) if place.is_dir() else []
         if not folders:
             cause = "holds no finished run" if place.is_dir() else "is not a folder"
             gaps.add(f"Left out: {place} {cause if place.exists() else 'does not exist'}.")
@@ -60,6 +62,21 @@ def find_results(places: Sequence[Path], gaps: Gaps) -> list[Result]:
         if trials and trials == len(folders):
             gaps.add(f"Left out: {place} holds only trials, whose scores mean nothing.")
     return list(results.values())
+
+
+def _records(place: Path, gaps: Gaps) -> Iterator[Path]:
+    """Links to folders are followed, each once."""
+
+    def name_unreadable(error: OSError) -> None:
+        gaps.add(f"Left out: {error.filename} cannot be read: {error.strerror}.")
+
+    visited = set()
+    for folder, subfolders, names in os.walk(place, onerror=name_unreadable, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+        elif RECORD in names:
+            yield Path(folder, RECORD)
+        visited.add(real)
 
 
 def _run_folder(record: Path) -> Path:

@@ -22,7 +22,7 @@ from evaluator.text.inert import printable
 from submission_kit.report import charts, figures, web
 from submission_kit.report.browsing import browsing_data
 from submission_kit.report.gathering import Gaps, find_results
-from submission_kit.report.pictures import Album
+from submission_kit.report.pictures import SMALL, Album
 from submission_kit.report.runs import read_runs
 from submission_kit.report.sections import Section, System, sections
 from submission_kit.report.summary import describe_published
@@ -98,6 +98,7 @@ def write_report(
             browsing=lambda board: _packed(browsing_data(board, album, colour)),
             pictures=Markup("\n".join(pictures)),
             left_out=left_out,
+            reduced_side=SMALL,
             gaps=gaps.lines,
             style=Markup(_source("page.css")),
             script=Markup(script),
@@ -132,6 +133,7 @@ def _templates() -> jinja2.Environment:
         verdict=verdict,
         render=render,
         score_axis=charts.score_axis,
+        best_score=figures.best_score,
         score_on=figures.score_on,
         wins=figures.wins,
     )

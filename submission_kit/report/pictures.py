@@ -101,7 +101,7 @@ def _left_out(reduced: int, total: int) -> str | None:
     rest = ", and any further images are left out" if total >= MOST_PICTURES else ""
     return (
         f"To keep this page small, {reduced:,} of its {total:,} pictures are reduced to {SMALL} "
-        f"pixels{rest}. The studies that lead each order have the large ones. "
+        f"pixels{rest}. Each run's best and worst studies are the first to stay large. "
         "Every caption and score is here."
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,6 +53,13 @@ class Run:
     splits: dict[str, Predicted]
     labels: dict[str, Texts]
     concept_names: Texts
+
+    @cached_property
+    def reused_ids(self) -> set[str]:
+        """Format 1 let a test study share its id with another, and kept only its own images."""
+        test = self.splits["test"].texts if "test" in self.splits else {}
+        others = (labels for split, labels in self.labels.items() if split != "test")
+        return {name for labels in others for name in labels.keys() & test.keys()}
 
     def label_of(self, name: str) -> str:
         return next((labels[name] for labels in self.labels.values() if name in labels), "")

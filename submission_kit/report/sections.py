@@ -142,8 +142,9 @@ def sections(runs: Sequence[Run], gaps: Gaps) -> list[Section]:
         for split in SHOWN_SPLITS:
             for members in _by_studies(section.runs, split):
                 key = _unused(split, [board.key for board in section.boards])
-                if board := _board(key, split, members, gaps):
-                    section.boards.append(board)
+                with gaps.left_out_on_error(f"{split} of {section.record.dataset.name}"):
+                    if board := _board(key, split, members, gaps):
+                        section.boards.append(board)
     return [section for section in made if section.boards]
 
 

@@ -79,7 +79,9 @@ def captions_with_everything(work):
     good, poor = (run_pixels(work, data, side, metric=metric) for side in (16, 1))
     (work / "mine.py").write_text("raise SystemExit('The report ran this file.')")
     outside = work / "outside.csv"
-    outside.write_text("id,judge\n" + "".join(f"{name},{n / 40}\n" for n, name in enumerate(test)))
+    outside.write_text(
+        "id,judge.v2\n" + "".join(f"{name},{n / 40}\n" for n, name in enumerate(test))
+    )
     return [submission_kit.rescore(good, scores=outside), poor]
 
 

@@ -1,12 +1,14 @@
 """What cannot be shown is named, the rest is shown, and nothing private reaches the page."""
 
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from tests.report.results import pictures
+from evaluator import read_captions
+from tests.report.results import boards, pictures
 
 
 def page_of(cli, *words):
@@ -74,3 +76,27 @@ def test_thumbnails_hold_pixels_only(cli, demo_copy):
 @pytest.mark.parametrize("words", [(), ("nowhere",)])
 def test_nothing_to_report(cli, words):
     assert "No finished run" in cli("report", *words).stderr
+
+
+def test_linked_folders_are_followed_once(cli, caption_runs):
+    Path("out").mkdir()
+    Path("out/linked").symlink_to(caption_runs[0].folder)
+    Path("out/loop").symlink_to(Path("out").resolve())
+    page, said = page_of(cli, "--no-images")
+    assert "pixels-16 leads" in page
+    assert not said
+
+
+def test_an_old_run_whose_ids_restart_shows_no_other_studys_picture(cli, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run = tmp_path / "format-1/runs/cp4"
+    reused, truth = next(iter(read_captions(run / "dev.tsv"))), "references/test.tsv"
+    for name in ("test.tsv", truth, "controls/constant/test.tsv", "details/test.json"):
+        rewrite(run / name, "demo160", reused)
+    shown = boards(page_of(cli, run, "--data", tmp_path / "format-1/scans")[0])
+    dev, test = (of for key, of in shown.items() if key.endswith(("/dev", "/test")))
+    row = test["ids"].index(reused)
+    assert test["texts"][test["references"][row]] == read_captions(run / truth)[reused]
+    assert test["pictures"][row]
+    assert not dev["pictures"][dev["ids"].index(reused)]

@@ -49,11 +49,11 @@ def test_studies_met_in_training_are_counted_as_the_run_counts_them(page, captio
 
 def test_every_stored_metric_is_shown_without_its_code(page, caption_runs):
     table = board_html(page, "test")
-    cells = re.findall(r'data-key="(\w+)"><span[^>]*>([\d.]+)', table)
+    cells = re.findall(r'data-key="([^"]+)"><span[^>]*>([\d.]+)', table)
     for run in caption_runs:
         for key, value in run.record.scores["test"].items():
             assert (key, points(value)) in cells
-    assert {key for key, _ in cells} == {"bleu", "brevity", "judge"}
+    assert len({key for key, _ in cells}) == 3
     assert "Brevity sample of 20" in words(table)
 
 

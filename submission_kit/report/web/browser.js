@@ -150,6 +150,10 @@ function drawOpenStudy(board, rows, id, score) {
   }
   dialog.dataset.row = row;
   one("div", dialog).replaceChildren(studyCard(board, row, board.systems, score, true));
+  one(".views img", dialog)?.addEventListener("load", ({target}) => {
+    const isReduced = Math.max(target.naturalWidth, target.naturalHeight) === Number(one("#left-out")?.dataset.side);
+    if (isReduced) target.parentElement.append(element("p.note", {}, one("#left-out").textContent));
+  });
   for (const [name, step] of [["previous", -1], ["next", 1]]) {
     const button = one(`[name=${name}]`, dialog), place = rows.indexOf(row) + step;
     button.disabled = !(place in rows);
