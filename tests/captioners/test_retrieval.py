@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from evaluator.metrics.base import MetricOptions
+from evaluator.metrics.registry import find_metric
 from submission_kit import nearest as search
 from submission_kit.captioners.base import Labelled, Prediction
 from submission_kit.captioners.ensembles.vote import Vote, VoteSettings
@@ -70,7 +72,7 @@ def vote(folder, *captions, **choices):
 
     members = {str(number): says(caption) for number, caption in enumerate(captions[:-1])}
     members["best"] = says(captions[-1], dev="lung")
-    context = SimpleNamespace(metric="imageclef", text=None)
+    context = SimpleNamespace(selection=find_metric("imageclef", MetricOptions()))
     parents = members | {"blind": says("fallback")}
     ensemble = Vote(VoteSettings(members=tuple(members), **choices), context, folder, parents)
     ensemble.fit(Labelled([], [Study("dev", (), "lung")], []))
