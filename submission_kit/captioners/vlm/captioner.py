@@ -40,7 +40,7 @@ STAGE = "adapter"
 
 
 class VLMCaptioner(Captioner[VLMSettings]):
-    """A run holds the frozen weights once. The training and the refit each swap their adapter in."""
+    """The frozen weights are loaded once. The training and the refit swap their adapters in."""
 
     settings_type = VLMSettings
     cached = True

@@ -4,6 +4,9 @@ import math
 import os
 from pathlib import Path
 
+import h5py
+from safetensors import SafetensorError, safe_open
+
 from evaluator.errors import InputError
 from submission_kit import hardware
 from submission_kit.progress import note
@@ -31,22 +34,20 @@ def require_gemma3(folder: Path) -> None:
 
 def count_parameters(folder: Path) -> int:
     """From the shapes in the headers of the weights' files."""
-    import h5py
-    from safetensors import SafetensorError, safe_open
+    return sum(map(_parameters_in, model_folder.weight_files(folder)))
 
-    sizes: list[int] = []
-    for path in model_folder.weight_files(folder):
-        try:
-            if path.suffix == ".h5":
-                with h5py.File(path) as file:
-                    file.visititems(lambda _, item: sizes.append(getattr(item, "size", 0)))
-            else:
-                with safe_open(path, "numpy") as file:
-                    names = file.keys()
-                    sizes += (math.prod(file.get_slice(name).get_shape()) for name in names)
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
-    return sum(sizes)
+
+def _parameters_in(path: Path) -> int:
+    try:
+        if path.suffix == ".h5":
+            sizes: list[int] = []
+            with h5py.File(path) as file:
+                file.visititems(lambda _, item: sizes.append(getattr(item, "size", 0)))
+            return sum(sizes)
+        with safe_open(path, "numpy") as file:
+            return sum(math.prod(part.get_shape()) for part in map(file.get_slice, file.keys()))
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
 
 
 def gigabytes_needed(parameters: int, precision: str) -> float:

@@ -15,6 +15,7 @@ IMAGE_SIZE = 32
 def toy_tokenizer(texts: Iterable[str] = ()) -> Gemma3Tokenizer:
     """Gemma's control tokens and treatment of spaces, with letters and the words of `texts`."""
     proto = io.BytesIO()
+    sentencepiece.set_min_log_level(2)
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter([*texts, *string.ascii_letters, " ."]),
         model_writer=proto,
@@ -29,7 +30,6 @@ def toy_tokenizer(texts: Iterable[str] = ()) -> Gemma3Tokenizer:
         **{"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3},
         **{"pad_piece": "<pad>", "eos_piece": "<eos>", "bos_piece": "<bos>"},
         num_threads=1,
-        minloglevel=2,
     )
     return Gemma3Tokenizer(proto.getvalue())
 
