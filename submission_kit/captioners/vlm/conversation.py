@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from keras import ops
 from keras_hub.layers import Gemma3ImageConverter
 from keras_hub.models import Gemma3Backbone, Gemma3CausalLMPreprocessor, Gemma3Tokenizer
 from PIL import Image
@@ -25,6 +26,18 @@ CONTROL_TOKENS = (
 def plain(text: str) -> str:
     """`text` on one line, with nothing in it that the model would take as a control token."""
     return " ".join(re.sub("|".join(CONTROL_TOKENS), " ", text).split())
+
+
+def with_spare_row(inputs: Batch) -> Batch:
+    """The backbone's inputs, and the first row again if there are as many rows as image tokens.
+
+    Keras 3.15 on TensorFlow adds a column to a square matrix as if it were a row. KerasHub would
+    then put the images at the wrong places, and the captions would silently be nonsense.
+    """
+    rows, image_tokens = inputs["vision_indices"].shape
+    if rows != image_tokens:
+        return inputs
+    return {name: ops.concatenate([x, x[: x.shape[0] // rows]]) for name, x in inputs.items()}
 
 
 class Conversation:

@@ -10,7 +10,7 @@ from keras import ops
 from keras_hub.models import Gemma3CausalLM
 from keras_hub.samplers import GreedySampler, Sampler, TopPSampler
 
-from submission_kit.captioners.vlm.conversation import Conversation
+from submission_kit.captioners.vlm.conversation import Conversation, with_spare_row
 from submission_kit.captioners.vlm.settings import VLMSettings
 from submission_kit.datasets.dataset import Views
 from submission_kit.networks.batching import Mapper, in_batches
@@ -73,6 +73,7 @@ class Writer:
 
     def _generate(self, sampler: Sampler, inputs: Batch) -> Tensor:
         """The last `max_tokens` of each row. All that comes before them is given."""
+        wanted, inputs = inputs["token_ids"].shape[0], with_spare_row(inputs)
         backbone, (rows, length) = self.network.backbone, inputs["token_ids"].shape
         given = length - self.settings.max_tokens
         shape = (rows, length, backbone.num_key_value_heads, backbone.head_dim)
@@ -94,7 +95,7 @@ class Writer:
             mask=inputs["padding_mask"],
             stop_token_ids=self.conversation.stop_ids,
         )
-        return tokens[:, given:]
+        return tokens[:wanted, given:]
 
     def _texts(self, tokens: Tensor) -> list[str]:
         return list(map(self.conversation.text, np.asarray(tokens).tolist()))

@@ -14,7 +14,8 @@ from submission_kit.store import model_folder
 
 # From here on, a CPU takes days for an epoch of even a small data set.
 LARGE_MODEL_PARAMETERS = 1e9
-# Besides the weights: one study's activations and gradients, the adapter and its optimiser.
+# One study's activations, the adapted copies of the layers and the optimiser's state come to about
+# this share of the weights' size. It is worked out from MedGemma 4B's shapes, not measured.
 WORKING_SHARE = 1.0
 
 

@@ -13,7 +13,7 @@ MEDGEMMA_ACCESS = (
     "MedGemma is gated. Accept Google's Health AI Developer Foundations terms on that page, and "
     "sign in with `hf auth login` or HF_TOKEN. Or download the KerasHub preset from "
     "https://www.kaggle.com/models/keras/medgemma and give its folder as the setting `model`. "
-    "Tuning it takes a GPU with about 24 GB; the run `captions` needs none."
+    "Tuning it takes about 17 GB on a GPU, in bfloat16. The run `captions` needs no GPU."
 )
 
 # KerasHub's names for the linear layers of a decoder block.

@@ -9,13 +9,10 @@ from keras_hub.models import Gemma3Backbone, Gemma3Tokenizer, Gemma3VisionEncode
 
 from submission_kit.captioners.vlm.conversation import CONTROL_TOKENS
 
-IMAGE_SIZE = 32
-
 
 def toy_tokenizer(texts: Iterable[str] = ()) -> Gemma3Tokenizer:
     """Gemma's control tokens and treatment of spaces, with letters and the words of `texts`."""
     proto = io.BytesIO()
-    sentencepiece.set_min_log_level(2)
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter([*texts, *string.ascii_letters, " ."]),
         model_writer=proto,
@@ -30,6 +27,7 @@ def toy_tokenizer(texts: Iterable[str] = ()) -> Gemma3Tokenizer:
         **{"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3},
         **{"pad_piece": "<pad>", "eos_piece": "<eos>", "bos_piece": "<bos>"},
         num_threads=1,
+        minloglevel=2,
     )
     return Gemma3Tokenizer(proto.getvalue())
 
@@ -39,13 +37,14 @@ def toy_backbone(
     *,
     width: int = 16,
     layers: int = 1,
+    image_size: int = 32,
     patch_size: int = 4,
     pool_size: int = 4,
     dtype: str = "float32",
 ) -> Gemma3Backbone:
     """It has MedGemma's options, and like it more outputs than its tokenizer has tokens."""
     encoder = Gemma3VisionEncoder(
-        IMAGE_SIZE,
+        image_size,
         patch_size,
         num_heads=2,
         hidden_dim=width,
@@ -56,7 +55,7 @@ def toy_backbone(
     )
     return Gemma3Backbone(
         vocabulary_size=tokenizer.vocabulary_size() + 4,
-        image_size=IMAGE_SIZE,
+        image_size=image_size,
         num_layers=layers,
         num_query_heads=4,
         num_key_value_heads=2,

@@ -8,7 +8,7 @@ from keras import ops
 from keras_hub.models import Gemma3Backbone
 
 from submission_kit.captioners.base import captions_of, views_of
-from submission_kit.captioners.vlm.conversation import Conversation
+from submission_kit.captioners.vlm.conversation import Conversation, with_spare_row
 from submission_kit.captioners.vlm.model import Adapter
 from submission_kit.captioners.vlm.settings import VLMSettings
 from submission_kit.datasets.dataset import Study
@@ -29,9 +29,10 @@ def caption_loss(
         return conversation.to_learn(views_of(chosen), captions_of(chosen), max_tokens)
 
     def loss(batch: Batch) -> tuple[Tensor, Tensor]:
-        hidden = backbone({name: batch[name] for name in backbone.input})
+        hidden = backbone(with_spare_row({name: batch[name] for name in backbone.input}))
+        rows = batch["targets"].shape[0]
         # A position's logits take a megabyte, so those of the prompt are never made.
-        logits = backbone.token_embedding(hidden[:, -max_tokens:], reverse=True)
+        logits = backbone.token_embedding(hidden[:rows, -max_tokens:], reverse=True)
         losses = ops.sparse_categorical_crossentropy(
             batch["targets"], ops.cast(logits, "float32"), from_logits=True
         )
