@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import types
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,12 @@ import submission_kit
 from evaluator.formats.caption_files import write_captions
 from submission_kit.captioners import METHODS
 from submission_kit.cli import main
+from tests.datasets.downloads import lay_out_as_download
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The examples on these train a network for real.
+TRAINING_PAGES = ("entering.md", "iu-xray.md")
 
 
 def blocks(page, language):
@@ -25,12 +29,8 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = "".join(blocks(page, "(?:sh|console)")).splitlines()
-    split = (
-        shlex.split(line.removeprefix("$ "), comments=True)
-        for line in lines
-        if "submission-kit" in line
-    )
+    lines = "".join(blocks(page, "sh")).splitlines()
+    split = (shlex.split(line, comments=True) for line in lines if "submission-kit" in line)
     return [words[1:] for words in split if words[0] == "submission-kit"]
 
 
@@ -40,10 +40,11 @@ def workspace(cli, cheap_encoders, demo_copy, tmp_path):
     (tmp_path / "data").mkdir()
     for name in ("imageclef-2018", "imageclef-2021", "medpix", "roco"):
         (tmp_path / "data" / name).symlink_to(demo_copy)
+    lay_out_as_download(demo_copy, "data/imageclef-2026", 2026)
     shutil.copytree(submission_kit.open_dataset("demo-two-view").root, "data/iu_xray")
     shutil.copy("data/iu_xray/annotation.json", tmp_path)
     Path("test_images").mkdir()
-    for name in ("frontal.png", "test_images/a.jpg"):
+    for name in ("frontal.png", "scan.jpg", "test_images/a.jpg"):
         shutil.copy(demo_copy / "images/demo000.jpg", name)
     for name in ("predictions.tsv", "ours.tsv", "theirs.csv"):
         write_captions(name, {"a": "left renal cyst"})
@@ -53,10 +54,10 @@ def workspace(cli, cheap_encoders, demo_copy, tmp_path):
     write_captions("reports.csv", {study.id: "No abnormality." for study in reports})
     Path("model_iu_xray.pth").touch()
     Path("my-run.toml").write_text(blocks("running.md", "toml")[0])
-    for name, run in {"cp4": "cp4", "cp19": "cp5"}.items():
-        submission_kit.run(run, "demo", f"out/demo/{name}")
-    for name in ("medpix", "roco"):
-        shutil.copytree("out/demo", f"out/{name}")
+    Path("mine.py").write_text(blocks("architecture.md", "python")[0])
+    Path("shortest.toml").write_text(blocks("architecture.md", "toml")[0])
+    for folder, run in {"out/demo/cp4": "cp4", "out/demo/cp19": "cp5", "other/cp4": "cp9"}.items():
+        submission_kit.run(run, "demo", folder)
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
@@ -66,11 +67,36 @@ def test_commands(cli, workspace, page):
             del words[words.index("--cluster") :]
         if words[0] == "run":
             # Hours become seconds, in the folder that the real run would have.
-            plain = [] if "--seed" in words else ["--out", f"out/iu_xray/{words[1]}", "--force"]
-            words += ["--trial", *plain]
-        words = [path for word in words for path in (Path().glob(word) if "*" in word else [word])]
+            data = Path(words[words.index("--data") + 1]).name if "--data" in words else "demo"
+            out = ["--out", f"out/{data}/{Path(words[1]).stem}", "--force"]
+            words += ["--trial", *([] if "--seed" in words else out)]
         done = cli(*words)
         assert done.exit_code == 0, (words, done.stderr)
+        assert done.stdout, words
+
+
+def outline(text):
+    """Lines without their figures, which differ between the manual's data and the tests'."""
+    return [" ".join(re.sub(r"\d[\d.,]*", "0", line).split()) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in TRAINING_PAGES))
+        for page in PAGES
+        if blocks(page, "console")
+    ],
+)
+def test_what_the_manual_shows_is_printed(cli, workspace, page):
+    for session in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]:
+        command, _, shown = session.partition("\n")
+        words = shlex.split(command)[1:]
+        done = cli(*[name for word in words for name in sorted(glob(word)) or [word]])  # noqa: PTH207
+        assert done.exit_code == 0, (command, done.stderr)
+        printed = iter(outline(done.output))
+        for line in filter(None, outline(shown)):
+            assert line == "..." or line in printed, (command, line, done.output)
 
 
 @pytest.mark.parametrize("example", blocks("python.md", "python"), ids=lambda _: "")

@@ -36,20 +36,24 @@ def common_metric(records: Sequence[Record]) -> str:
 
 
 def common_split(runs: Sequence[Result]) -> str | None:
-    """The split that the runs report. If their seeds dealt that differently, the test set."""
+    """The split that the runs report. If that is not the same studies for all, the test set."""
+    has_test = all(is_scored(run, "test") for run in runs)
+    if has_test and len({run.record.reported_split for run in runs}) > 1:
+        return "test"
     split = agreed((run.record.reported_split for run in runs), "--split")
     dealings = {(run.record.dataset.split, run.record.split_seed) for run in runs}
     if split and len(dealings) > 1 and len({_references_of(run, split) for run in runs}) > 1:
-        return "test" if all(is_scored(run, "test") for run in runs) else split
+        return "test" if has_test else split
     return split
 
 
 def comparable(runs: Sequence[Result]) -> list[list[Result]]:
     """The runs, in groups that share the references of a split."""
-    split = common_split(runs) or ""
+    is_alike = len({run.record.reported_split for run in runs}) == 1
+    split = common_split(runs) if is_alike or all(is_scored(run, "test") for run in runs) else None
     groups = defaultdict(list)
     for run in runs:
-        groups[_references_of(run, split)].append(run)
+        groups[_references_of(run, split or run.record.reported_split)].append(run)
     return list(groups.values())
 
 

@@ -12,6 +12,11 @@ from evaluator.results.record import Record, Result
 from evaluator.text.alignment import aligned, points
 from evaluator.text.inert import printable
 
+DIFFERENT_SPLITS = (
+    "These runs were scored on different studies, so no one ranking holds them all. "
+    "Give them one --split and one --split-seed."
+)
+
 
 def ranking(results: Sequence[Result]) -> str:
     """Empty if no two runs are seeds of one system or share their references."""
@@ -20,8 +25,13 @@ def ranking(results: Sequence[Result]) -> str:
     for result in results:
         if not (record := result.record).trial:
             alike[record.dataset.name, record.task, record.metric, record.text].append(result)
-    groups = [group for members in alike.values() for group in comparable(members) if group[1:]]
-    return "\n\n".join([*_over_seeds([one.record for one in results]), *map(_best_first, groups)])
+    blocks = list(_over_seeds([result.record for result in results]))
+    for members in alike.values():
+        groups = comparable(members)
+        blocks += [_best_first(group) for group in groups if group[1:]]
+        if groups[1:] and len({result.record.system for result in members}) > 1:
+            blocks.append(DIFFERENT_SPLITS)
+    return "\n\n".join(blocks)
 
 
 def _best_first(results: Sequence[Result]) -> str:

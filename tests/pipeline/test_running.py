@@ -195,3 +195,11 @@ def test_patches_that_do_not_fit_on_the_disk_are_streamed(cheap_encoders, monkey
     assert "computed again in every epoch" in capsys.readouterr().err
     assert section_size("features") == 0
     assert (streamed == FeatureBank(*known).read(spec, images)).all()
+
+
+def test_runs_that_report_different_splits_are_ranked_on_test_or_not_at_all(cli, demo_copy):
+    runs = ("run", "cp4", "constant", "--data", demo_copy)
+    (demo_copy / "val.tsv").unlink()
+    assert "40 images (test)" in cli(*runs).stdout.partition("Ranking")[2]
+    (demo_copy / "test.tsv").write_text("demo160\ndemo161\n")
+    assert "no one ranking" in cli(*runs).stdout
