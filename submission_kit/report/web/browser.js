@@ -145,10 +145,10 @@ function drawOpenStudy(board, rows, id, score) {
   if (row < 0) {
     if (!dialog.open) return;
     dialog.close();
-    one(`#views-${dialog.dataset.row}`)?.focus();
+    one(`#views-${board.ids.indexOf(dialog.dataset.study)}`)?.focus();
     return;
   }
-  dialog.dataset.row = row;
+  dialog.dataset.study = id;
   one("div", dialog).replaceChildren(studyCard(board, row, board.systems, score, true));
   one(".views img", dialog)?.addEventListener("load", ({target}) => {
     const isReduced = Math.max(target.naturalWidth, target.naturalHeight) === Number(one("#left-out")?.dataset.side);

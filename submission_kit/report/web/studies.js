@@ -73,7 +73,8 @@ function studyCard(board, row, systems, score, isLarge) {
   const id = board.ids[row], reference = board.reference(row);
   const outputs = outputsOf(board, row, systems, score), values = outputs.map(output => output.value);
   const best = new Set(values.map(points)).size > 1 ? points(Math.max(...values)) : null;
-  const firstToRetrieve = outputs.find(output => output.neighbours.length);
+  // An open list of neighbours would push many runs out of sight.
+  const firstToRetrieve = outputs.length <= 3 && outputs.find(output => output.neighbours.length);
   const badge = (isShown, text) => isShown && element("span.badge", {}, text);
   const choice = element("input", {
     type: "checkbox",
