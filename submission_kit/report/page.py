@@ -47,6 +47,8 @@ COLOURS = (
 )  # fmt: skip
 GREY = "#8a919c"
 _GOLDEN_ANGLE = 137.508
+# For texts and pictures together. The pictures give way.
+PAGE_BYTES = 94_000_000
 # Below this size a board's captions stay plain text, which a search of the file can find.
 _COMPRESSED_FROM = 500_000
 
@@ -80,13 +82,14 @@ def write_report(
         raise InputError("No finished run can be shown. Make one with `submission-kit run`.")
 
     album = Album(shown if images else [], gaps, Path(data) if data else None)
-    pictures, left_out = album.encoded()
     colours = _colours(shown)
     boards = [board for section in shown for board in section.boards]
 
     def colour(system: System) -> str:
         return colours[system]
 
+    packed = {board: _packed(browsing_data(board, album, colour)) for board in boards}
+    pictures, left_out = album.encoded(room=PAGE_BYTES - sum(map(len, packed.values())))
     script = "\n".join(_source(f"{name}.js") for name in SCRIPTS)
     parts = (
         _templates()
@@ -95,7 +98,7 @@ def write_report(
             sections=shown,
             colour=colour,
             charts={board: charts.charts_of(board, gaps) for board in boards if board.comparison},
-            browsing=lambda board: _packed(browsing_data(board, album, colour)),
+            packed=packed,
             pictures=Markup("\n".join(pictures)),
             left_out=left_out,
             reduced_side=SMALL,

@@ -65,24 +65,32 @@ class Album:
         """The positions of a study's views in `encoded`. There are none if it is left out."""
         return list(self._numbers.get((run.result.record.dataset.fingerprint, name), ()))
 
-    def encoded(self) -> tuple[list[str], str | None]:
-        """Each picture as a JPEG in base 64 or as `LOST`, and a sentence on what is left out."""
-        pictures, jpegs, spent, reduced = self._pictures, [], 0, 0
+    def encoded(self, room: int) -> tuple[list[str], str | None]:
+        """The pictures that fit `room` bytes, and a sentence on what was reduced or left out.
+
+        Each is a JPEG in base 64, or `LOST`.
+        """
+        pictures, spent, reduced = self._pictures, 0, 0
+        jpegs: list[str] = []
+        aim = min(MOST_BYTES, 0.9 * room)  # The size of the small ones is only an estimate.
         with (
             ThreadPoolExecutor(cpu_count()) as pool,
             progress("Pictures", len(pictures)) as advance,
         ):
             for start in range(0, len(pictures), _BATCH):
+                if spent > room:
+                    break
                 batch = pictures[start : start + _BATCH]
-                if spent + BYTES_OF_A_SMALL_ONE * (len(pictures) - start) > MOST_BYTES:
+                if spent + BYTES_OF_A_SMALL_ONE * (len(pictures) - start) > aim:
                     reduced += len(batch)
                     for picture in batch:
                         picture.side = SMALL
                 jpegs += pool.map(_encode, batch)
                 spent += sum(map(len, jpegs[start:]))
                 advance(len(batch))
-        self._name_lost([of for of, jpeg in zip(pictures, jpegs, strict=True) if jpeg == LOST])
-        return jpegs, _left_out(reduced, len(pictures))
+        self._name_lost([of for of, jpeg in zip(pictures, jpegs, strict=False) if jpeg == LOST])
+        is_cut = len(jpegs) < len(pictures) or len(pictures) >= MOST_PICTURES
+        return jpegs, _left_out(reduced, len(jpegs), is_cut)
 
     def _name_lost(self, pictures: Sequence[_Picture]) -> None:
         by_dataset: dict[str, dict[str, None]] = defaultdict(dict)
@@ -95,10 +103,10 @@ class Album:
             )
 
 
-def _left_out(reduced: int, total: int) -> str | None:
-    if not reduced:
+def _left_out(reduced: int, total: int, is_cut: bool) -> str | None:
+    if not (reduced or is_cut):
         return None
-    rest = ", and any further images are left out" if total >= MOST_PICTURES else ""
+    rest = ", and any further images are left out" if is_cut else ""
     return (
         f"To keep this page small, {reduced:,} of its {total:,} pictures are reduced to {SMALL} "
         f"pixels{rest}. Each run's best and worst studies are the first to stay large. "

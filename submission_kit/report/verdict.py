@@ -68,6 +68,8 @@ def _headline(split: str, compared: Comparison, ranked: list[System]) -> str:
     if lead == points(0):
         return f"On {split}, {leader.label} and {rest[0].label} are level at {score}."
     headline = f"On {split}, {leader.label} leads with {score}, {lead} ahead of {rest[0].label}."
+    if leader.is_control:
+        return f"{headline} No run beats one output for every image."
     if leader.readable:
         return headline
     readable = next((system.label for system in rest if system.readable), None)
@@ -92,7 +94,8 @@ def _certainty(compared: Comparison, leader: System, rest: list[System]) -> Find
     others = rest[0].label if len(rest) == 1 else "every other run"
     evidence = f"{leader.label} beats {others} in a paired test"
     evidence += f" ({_p_value(max(estimate.p_values.values()), rest, '≤')}). {interval}"
-    return Finding(question, f"Yes, at the {LEVEL:.0%} level.", evidence, "good")
+    answer = f"Yes, at the {LEVEL:.0%} level."
+    return Finding(question, answer, evidence, "plain" if leader.is_control else "good")
 
 
 def _p_value(p: float, rivals: Sized, bound: str) -> str:

@@ -111,6 +111,14 @@ def test_past_the_limits_pictures_shrink_or_go_and_the_page_says_so(
     assert "further images are left out" in page
 
 
+def test_pictures_give_way_to_the_texts(caption_runs, tmp_path, monkeypatch):
+    monkeypatch.setattr("submission_kit.report.page.PAGE_BYTES", 1000)
+    page = write(caption_runs[0].folder, tmp_path).read_text("utf-8")
+    assert not pictures(page)
+    assert "images are left out" in page
+    assert len(boards(page)["scans-captions/test"]["ids"]) == 40
+
+
 @pytest.mark.parametrize(
     ("values", "ticks"), [([0, 55], (0, 20, 40, 60)), ([-7, 9], (-10, -5, 0, 5, 10)), ([3], (3, 4))]
 )

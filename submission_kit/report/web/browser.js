@@ -81,7 +81,7 @@ function duel(board, rows, {run, against, score}) {
 function drawSubset(board, rows, view) {
   const panel = one("#subset"), isPart = rows.length < board.rows.length;
   const conditions = [
-    view.words && `with ${view.words}`,
+    view.words && `with “${view.words.replaceAll('"', "")}”`,
     view.concept && `with ${board.inWords(view.concept)}`,
     view.kind[0] && `(${view.kind[1].toLowerCase()})`,
   ].filter(Boolean);

@@ -5,8 +5,9 @@ const LATEX = {
   "<": "\\textless{}", ">": "\\textgreater{}", "|": "\\textbar{}",
   // At the start of a row, these would be read as options of the line break before them.
   "[": "{[}", "*": "{*}",
+  "“": "``", "”": "''",
 };
-const latexText = text => text.replace(/\s+/g, " ").replace(/[\\~^<>|[*&%$#_{}]/g, mark => LATEX[mark] ?? `\\${mark}`);
+const latexText = text => text.replace(/\s+/g, " ").replace(/[\\~^<>|[*“”&%$#_{}]/g, mark => LATEX[mark] ?? `\\${mark}`);
 const latexCell = cell => (typeof cell === "string" ? latexText(cell) : cell === null ? "-" : points(cell));
 const latexRow = cells => `    ${cells.join(" & ")} \\\\`;
 

@@ -2,15 +2,15 @@
 
 const LOST = "!";
 let jpegs;
+const jpeg = number => (jpegs ??= one("#pictures").textContent.split("\n"))[number];
 
 function picture(number, alt) {
-  jpegs ??= one("#pictures").textContent.split("\n");
-  if (number === undefined || jpegs[number] === LOST) return null;
-  return element("img", {src: `data:image/jpeg;base64,${jpegs[number]}`, alt});
+  if (!jpeg(number) || jpeg(number) === LOST) return null;
+  return element("img", {src: `data:image/jpeg;base64,${jpeg(number)}`, alt});
 }
 
 function views(board, row) {
-  const absent = text => element("span.absent", {}, text), numbers = board.pictures[row];
+  const absent = text => element("span.absent", {}, text), numbers = board.pictures[row].filter(jpeg);
   if (!numbers.length) return [absent("This page holds no picture of it")];
   return numbers.map(number => picture(number, board.ids[row]) ?? absent("The image cannot be read"));
 }
