@@ -37,7 +37,7 @@ def wins(comparison: Comparison) -> dict[str, dict[str, float]]:
     scores = per_study(comparison)
     return {
         label: {
-            other: np.count_nonzero(ours - theirs > TIE) / max(1, np.count_nonzero(~np.isnan(ours)))
+            other: int(np.sum(ours - theirs > TIE)) / (int(np.sum(~np.isnan(ours))) or 1)
             for other, theirs in scores.items()
             if other != label
         }
