@@ -142,7 +142,7 @@ class VLMCaptioner(Captioner[VLMSettings]):
         weights = context.weights.get(settings.source)
         folder = weights.path if weights else None
         if folder:
-            context.once(("vlm checked", folder, training), partial(self._check, folder, training))
+            context.once(("vlm checked", folder), partial(self._check, folder, training))
         hardware.prepare_to_train()
         from submission_kit.captioners.vlm.conversation import Conversation
         from submission_kit.captioners.vlm.generation import Writer

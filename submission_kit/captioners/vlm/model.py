@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras_hub.models import Gemma3Backbone, Gemma3CausalLM, Gemma3Tokenizer
 from safetensors.numpy import load_file
@@ -57,7 +58,7 @@ class AdaptedModel(NamedTuple):
     network: Gemma3CausalLM
     tokenizer: Gemma3Tokenizer
     adapter: Adapter
-    untrained: list
+    untrained: list[np.ndarray]
 
     @classmethod
     def load(
