@@ -42,6 +42,7 @@ class Board:
     Attributes:
         key: Its name in the page's address.
         comparison: None where the references are withheld.
+        control: The constant predictions of the run that was given first, which `compare` scores.
         repeated: The studies whose reference caption is in training, letter for letter.
     """
 
@@ -49,6 +50,7 @@ class Board:
     split: str
     systems: tuple[System, ...]
     comparison: Comparison | None
+    control: Texts
     repeated: frozenset[str] = frozenset()
 
     @cached_property
@@ -85,7 +87,7 @@ class Board:
 
     def texts(self, system: System) -> list[Texts]:
         """The predictions of each of a system's seeds."""
-        return [run.splits[self.split].texts for run in system.runs] or [self.first.constant]
+        return [run.splits[self.split].texts for run in system.runs] or [self.control]
 
 
 @dataclass(eq=False)
@@ -195,7 +197,7 @@ def _board(key: str, split: str, runs: Sequence[Run], gaps: Gaps) -> Board | Non
             System(label, tuple(runs[entry.position] for entry in entries), None)
             for label, entries in named.items()
         )
-        return Board(key, split, tuple(unscored), None)
+        return Board(key, split, tuple(unscored), None, {})
     try:
         compared = _compared(runs, split)
     except InputError:
@@ -204,7 +206,8 @@ def _board(key: str, split: str, runs: Sequence[Run], gaps: Gaps) -> Board | Non
             return None
         compared = _compared(runs, split)
     scored = (System(r.label, tuple(runs[at] for at in r.results), r) for r in compared.rows)
-    return Board(key, split, tuple(scored), compared, _repeated(runs[0], split))
+    control = runs[0].splits[split].constant
+    return Board(key, split, tuple(scored), compared, control, _repeated(runs[0], split))
 
 
 def _repeated(run: Run, split: str) -> frozenset[str]:

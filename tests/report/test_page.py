@@ -92,6 +92,18 @@ def test_a_withheld_test_set_can_be_read_and_other_splits_are_named(demo_copy, t
     assert "Other runs were scored on a different val set" in board_html(page, "val")
 
 
+def test_the_control_that_is_shown_is_the_one_that_was_scored(tmp_path):
+    runs = [run_pixels(tmp_path, "demo", 1), run_pixels(tmp_path, "demo", 8, split="case", seed=3)]
+    controls = [evaluator.read_captions(run.files.constant("test"))["demo160"] for run in runs]
+    assert controls[0] != controls[1]
+    page = write([run.folder for run in runs], tmp_path, images=False).read_text("utf-8")
+    data = boards(page)["demo-captions/test"]
+    (control,) = (of for of in data["systems"] if of["label"] == "constant")
+    shown = dict.fromkeys(data["ids"], data["texts"][control["seeds"][0]["texts"][0]])
+    score = evaluator.score(shown, runs[0].files.references("test")).main
+    assert f"for every image scores {points(score)}" in board_html(page, "test")
+
+
 def test_a_constant_is_not_said_to_use_the_images(tmp_path):
     folder = submission_kit.run("constant", "demo", tmp_path / "run").folder
     assert "No run here uses them." in write(folder, tmp_path, images=False).read_text("utf-8")
