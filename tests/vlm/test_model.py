@@ -95,8 +95,13 @@ def test_bfloat16_halves_the_decoder_and_keeps_the_adapter_exact():
     frozen = [backbone.token_embedding.embeddings, *backbone.transformer_layers[0].weights]
     assert {weight.dtype for weight in frozen if not weight.trainable} == {"bfloat16"}
     assert {weight.dtype for weight in model.adapter.weights} == {"float32"}
-    assert backbone.vision_encoder.get_layer("image_encoder").compute_dtype == "bfloat16"
     assert loss_of(model)[0] == pytest.approx(EXPECTED["loss"], rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_presets_image_encoder_computes_in_bfloat16_too(preset):
+    model = AdaptedModel.load(preset, 2, ("query",), 0, "bfloat16")
+    assert model.network.backbone.vision_encoder(np.ones((1, 1, 32, 32, 3))).dtype == "bfloat16"
 
 
 @pytest.mark.slow

@@ -66,7 +66,6 @@ class AdaptedModel(NamedTuple):
     ) -> Self:
         """Without a folder, as in a trial, the model is a toy with random weights."""
         gc.collect()  # An earlier run's model may still fill the GPU.
-        # The image encoder follows the policy: it computes in bfloat16, on float32 weights.
         dtype = "bfloat16" if precision == "bfloat16" else "float32"
         with devices.strategy().scope(), building(seed, precision):
             if folder is None:
@@ -74,6 +73,10 @@ class AdaptedModel(NamedTuple):
                 backbone = toy_backbone(tokenizer, dtype=dtype)
             else:
                 tokenizer, backbone = _pretrained(folder, dtype)
+            if precision == "bfloat16":
+                # A preset keeps its image encoder in float32, though it does half the arithmetic.
+                for layer in backbone.vision_encoder._flatten_layers():
+                    layer.dtype_policy = "mixed_bfloat16"
             network = Gemma3CausalLM(preprocessor=None, backbone=backbone, compile=False)
             adapter = Adapter(backbone, rank, layers)
         return cls(network, tokenizer, adapter, adapter.get_weights())

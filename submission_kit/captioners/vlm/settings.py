@@ -39,8 +39,8 @@ class VLMSettings(Settings, frozen=True, kw_only=True):
     """A Gemma 3 model with an image encoder, of which only a low-rank adapter (LoRA) is trained.
 
     Attributes:
-        model: A name on the Hugging Face hub, or a folder. Either may hold a KerasHub preset or a
-            model in the format of transformers.
+        model: A model in the format of transformers, by its hub name or folder, or the folder of a
+            KerasHub preset.
         prompt: The request that follows the images in the user's turn of the conversation.
         views: The most images of a study that the model is shown.
         rank: The rank of the adapter's update to each layer.
