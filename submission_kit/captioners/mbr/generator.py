@@ -79,7 +79,7 @@ class GeneratorSettings(Settings, frozen=True):
     temperature: Rate = 0.7
     ridge: Rate = 2.0
     fluency: Annotated[float, msgspec.Meta(ge=0)] = 0.015
-    relevance: Annotated[float, msgspec.Meta(ge=0)] = 0.008
+    relevance: Annotated[float, msgspec.Meta(ge=0)] = 0.005
 
     prediction_only: ClassVar[tuple[str, ...]] = ("fluency", "relevance")
     toy_sizes: ClassVar[Mapping[str, Any]] = {"hidden_dim": 8, "samples": 64, "minimum_count": 1}

@@ -48,7 +48,8 @@ class RerankSettings(Settings, frozen=True):
         members: Runs that offer candidates.
         files: Your own predictions, as a pair of files: for validation, and for test. A file may
             have several texts for an image, the best first. For several models, a table of pairs.
-        neighbours: How many of the most similar labelled images offer their whole caption.
+        neighbours: How many of the most similar labelled images offer their whole caption, out
+            of the `references`.
         candidates: The most texts that are taken from each member or file for an image.
         utility: The metric to aim at, or a table of metrics and their weights. `auto` is the
             metric that the data set is selected by.

@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 SAMPLE = 3500
 # A word is visual above this `visualness`.
 VISUAL = 0.15
-# Two words are alternatives, as "left" and "right" are, if their contexts have this cosine...
+# Two words are alternatives, as "left" and "right" are, if their contexts have this cosine.
 SAME_CONTEXTS = 0.35
-# ...unless captions put them together this many times as often as chance would.
+# A lower one is enough, as for "bilateral" and "right", unless they form phrases like "CT image":
+# in over IN_PHRASE of the captions that have both, they are at most PHRASE_TOKENS apart.
+LIKE_CONTEXTS, IN_PHRASE, PHRASE_TOKENS = 0.2, 0.4, 3
+# Words that are together this many times as often as by chance are no alternatives.
 ATTRACTION = 2.0
 # Two words in a row are a slip of the pen if they occur less than this share of chance's count.
 SLIP = 0.25
@@ -97,9 +100,11 @@ def _holds(ids: Sequence[list[int]], size: int) -> "csr_array":
     return binariser.fit_transform(ids).astype(np.float32)
 
 
-def _bigrams(ids: Sequence[list[int]], size: int) -> np.ndarray:
+def _bigrams(ids: Sequence[list[int]], size: int, distance: int = 1) -> np.ndarray:
     counts = np.zeros((size, size), np.float32)
-    firsts, seconds = ([n for row in ids for n in row[part]] for part in np.s_[:-1, 1:])
+    firsts, seconds = (
+        [n for row in ids for n in row[part]] for part in np.s_[:-distance, distance:]
+    )
     np.add.at(counts, (firsts, seconds), 1)
     return counts
 
@@ -112,10 +117,13 @@ def _alternatives(ids: Sequence[list[int]], size: int) -> np.ndarray:
     counts[0] = counts[:, 0] = 0  # The unknown word is no context.
     # A context that goes with many words, such as "the", says little.
     sides = [normalize(c * np.log(size / (c > 0).sum(axis=0).clip(1))) for c in (counts, counts.T)]
-    similar = sum(side @ side.T for side in sides) / 2 > SAME_CONTEXTS
+    cosines = sum(side @ side.T for side in sides) / 2
     holds = _holds(ids, size)
     together = (holds.T @ holds).toarray()
-    return similar & (together * len(ids) < ATTRACTION * np.outer(*[together.diagonal()] * 2))
+    attracted = together * len(ids) >= ATTRACTION * np.outer(*[together.diagonal()] * 2)
+    near = sum(_bigrams(ids, size, distance + 1) for distance in range(PHRASE_TOKENS))
+    in_phrases = np.add(near, np.transpose(near)) > IN_PHRASE * together
+    return (cosines > np.where(in_phrases, SAME_CONTEXTS, LIKE_CONTEXTS)) & ~attracted
 
 
 def _clashing(tokens: Sequence[str], captions: Sequence[str]) -> np.ndarray:
