@@ -12,6 +12,10 @@ from evaluator.results.record import Record, Result
 from evaluator.text.alignment import aligned, points
 from evaluator.text.inert import printable
 
+RANKED_ON_TEST = (
+    "Test is all that these runs share, and a run that is chosen on it scores too high there. "
+    "To rank them on val, give them one --split and one --split-seed."
+)
 DIFFERENT_SPLITS = (
     "These runs were scored on different studies, so no one ranking holds them all. "
     "Give them one --split and one --split-seed."
@@ -43,6 +47,8 @@ def _best_first(results: Sequence[Result]) -> str:
     }
     samples = {key: size for key, size in compared.samples.items() if key in titles}
     table = render(replace(compared, titles=titles, samples=samples).ranked())
+    if any(result.record.reported_split != compared.split for result in results):
+        table += f"\n{RANKED_ON_TEST}"
     return f"Ranking of {record.task} on {printable(record.dataset.name)}\n\n{table}"
 
 
