@@ -30,6 +30,8 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Attributes:
         method: One of the kit's, or a user's own as `mine.py:Class` or `package.module:Class`.
         extends: A run to take the method, task, split, settings and departures from.
+        formerly: The run that had this one's name before. A stored definition that extends this
+            name with that run's settings still gets that run.
         task: By default the method's, or for an ensemble its members'.
         departures: What is the kit's choice and not the paper's.
     """
@@ -37,6 +39,7 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     description: str = ""
     method: str | None = None
     extends: str | None = None
+    formerly: str | None = None
     task: Literal["captions", "concepts"] | None = None
     split: SplitMode | None = None
     settings: dict[str, Any] = {}

@@ -175,6 +175,10 @@ def _inherited(path: Path, heirs: tuple[Path, ...]) -> tuple[Definition, dict[st
     base, settings = Definition(), dict[str, _Given]()
     if own.extends:
         base, settings = _inherited(locate(own.extends, path.parent), (*heirs, path))
+        if base.formerly and base.method and not own.method:
+            kind = method_type(base.method, base.task or tasks_of(base.method)[0]).settings_type
+            if not own.settings.keys() <= set(kind.__struct_fields__):
+                base, settings = _inherited(locate(base.formerly), (*heirs, path))
     method = own.method
     if method and (file := source_file(method)):
         method = f"{path.parent / file}:{method.rpartition(':')[2]}"
