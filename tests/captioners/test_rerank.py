@@ -1,6 +1,7 @@
 """`rerank`, over users' own files and under any utility."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,9 +67,24 @@ def test_files_that_miss_images_are_refused_with_the_cause(files, tmp_path):
         reranked(tmp_path, files=files[:1])
 
 
-def test_a_metric_of_concepts_is_no_utility(files, tmp_path):
-    with pytest.raises(InputError, match="cannot be a utility"):
-        reranked(tmp_path, files=files, utility="concepts")
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"utility": "concepts"}, "cannot be a utility"),
+        ({"utility": "rogue-1"}, "no metric 'rogue-1'"),
+        ({"models": {"bertscore": "a/b"}}, "no part of utility"),
+    ],
+)
+def test_a_utility_that_cannot_be_meant_is_refused(files, tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        reranked(tmp_path, files=files, **settings)
+
+
+@pytest.mark.slow
+def test_a_model_based_utility_takes_a_stand_in(demo, files, tmp_path):
+    models = {"bertscore": str(Path(__file__).parents[1] / "fixtures/ranking/deberta")}
+    written = reranked(tmp_path, files=files, utility="bertscore", models=models)
+    assert written == {study.id: study.caption for study in demo.test}
 
 
 def test_the_ranking_learns_which_feature_tells_the_score():

@@ -163,7 +163,8 @@ class Generator(Captioner[GeneratorSettings]):
         writer = self._trained(vectors, captions, stage, key)
         writer.save(folder)
 
-        random, bank = np.random.default_rng(self.context.seed), {}
+        random = np.random.default_rng(self.context.seed)
+        bank: dict[str, float] = {}
         rows = np.arange(min(settings.samples, SAMPLES_PER_STUDY * len(vectors))) % len(vectors)
         with progress(f"Sampling ({stage})", len(rows)) as advance:
             for start in range(0, len(rows), ROWS_PER_BLOCK):

@@ -9,7 +9,7 @@ et al. (2016). C holds the size of each study's case, so that a case counts once
 """
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ FORMAT_1_NAMES = {
     "share_weights": "logit_weights",
     "smoother": "inverse",
 }
-FORMAT_1_VALUES = {"kept": np.empty(0), "sharpness": 3.0}
+FORMAT_1_VALUES: dict[str, Any] = {"kept": np.empty(0), "sharpness": 3.0}
 
 
 class Posterior(NamedTuple):

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from evaluator.errors import InputError
+from evaluator.metrics.registry import find_metric
 from evaluator.user_code import is_user_code
 from submission_kit.captioners.base import (
     Captioner,
@@ -32,7 +33,7 @@ from submission_kit.captioners.mbr.references import DECIMALS, STUDIES_PER_BLOCK
 from submission_kit.captioners.mbr.utility import AUTO, Utility
 from submission_kit.captioners.retrieval import fusion
 from submission_kit.datasets.dataset import Study, Views
-from submission_kit.progress import progress
+from submission_kit.progress import note, progress
 from submission_kit.store.weights import LocalFile, Source
 from submission_kit.vision.encoders import FeatureSpec
 
@@ -76,6 +77,10 @@ class RerankSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if any(len(pair) != 2 for pair in self.file_pairs.values()):
             raise ValueError("files must be two: the predictions for validation, and for test")
+        if unused := sorted(set(self.models or ()) - set(self.utility_weights)):
+            raise ValueError(f"models names {unused[0]}, which is no part of utility")
+        for name in set(self.utility_weights) - {AUTO, *self.user_metrics()}:
+            find_metric(name)  # A misspelt one is refused before any member is trained.
 
     @property
     def file_pairs(self) -> dict[str, Sequence[str]]:
@@ -117,6 +122,8 @@ class Rerank(Captioner[RerankSettings]):
                 "There is nothing to rerank. Name runs in `members`, or your own predictions: "
                 """--set 'files=["valid.csv","test.csv"]'"""
             )
+        aims = (metric.titles[metric.main] for metric, _ in self._utility.terms)
+        note(f"Captions are picked by expected {' and '.join(aims)}.")
         for stage, studies in stages(data).items():
             corpus = Corpus.of(studies)
             fused = fusion.read_fused(self.context.bank, settings.features(), views_of(studies))

@@ -25,8 +25,6 @@ class Utility:
         cls, weights: Mapping[str, float], models: Mapping[str, str], context: Context
     ) -> Self:
         """`auto` is the run's selection metric. `models` has stand-in models by metric."""
-        if unused := sorted(set(models) - set(weights)):
-            raise InputError(f"`models` names {unused[0]}, which is no part of `utility`.")
         options, total, terms = MetricOptions(context.edition), sum(weights.values()), []
         for name, weight in weights.items():
             metric = (
