@@ -46,6 +46,8 @@ ROWS_PER_BLOCK = 4096
 STUDIES_PER_BLOCK = 500
 SAMPLES_PER_STUDY = 128
 SAMPLES_PER_PREFIX = 1024
+# A writer wants the likely continuation more than the one that scores, so fluency counts for more.
+PREFIX_FLUENCY = 4
 
 
 class GeneratorSettings(Settings, frozen=True):
@@ -124,6 +126,7 @@ class Generator(Captioner[GeneratorSettings]):
                 texts = writer.write(
                     repeated, random, settings.max_tokens, settings.temperature, prefix
                 )
+                texts = {text: PREFIX_FLUENCY * fluency for text, fluency in texts.items()}
                 completed += self._best(texts or {prefix: 0.0}, overlap, iter([vector]), 1)[0]
         return completed
 
