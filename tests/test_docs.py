@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import submission_kit
+from benchmarks import pages
 from evaluator.formats.caption_files import write_captions
 from submission_kit.captioners import METHODS
 from submission_kit.cli import main
@@ -138,3 +139,8 @@ def test_a_method_added_to_the_kit(tmp_path, monkeypatch):
     (tmp_path / "shortest.toml").write_text('method = "shortest"')
     record = submission_kit.run(tmp_path / "shortest.toml", out=tmp_path / "run").record
     assert record.outputs["test"].distinct == 1
+
+
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
+def test_measured_figures_are_the_stored_ones(page):
+    assert page.read_text() == pages.filled(page.read_text()), "Run: python -m benchmarks.pages"
