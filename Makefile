@@ -32,8 +32,9 @@ submission: $(VENV)/installed $(CUDA_LIBRARIES)
 
 install: $(VENV)/installed-extras $(CUDA_LIBRARIES)
 
+# With a process on each core, BLAS's own threads would only wait for one another.
 test: install
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(ARGS)
 
 test-slow: install
 	@$(INSTALL) '.[test-slow]'

@@ -1,6 +1,6 @@
 """A Markdown table of finished runs' test scores, with a column for each data set.
 
-    python -m benchmarks.results RUN_FOLDER...
+python -m benchmarks.results RUN_FOLDER...
 """
 
 import sys
@@ -11,7 +11,9 @@ from evaluator.results.record import Record
 
 def cell(record: Record) -> str:
     low, high = record.intervals["test"][record.main_score]
-    return f"{100 * record.scores['test'][record.main_score]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
+    return (
+        f"{100 * record.scores['test'][record.main_score]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
+    )
 
 
 def table(records: list[Record]) -> str:

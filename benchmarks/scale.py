@@ -29,7 +29,7 @@ from submission_kit.datasets.opening import open_dataset
 from submission_kit.nearest import nearest, normalised
 from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.options import Options
-from submission_kit.pipeline.planning import make_plan
+from submission_kit.pipeline.plan import make_plan
 from submission_kit.store.ownership import clear
 from submission_kit.vision import feature_bank
 from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, in_tasks

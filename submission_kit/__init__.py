@@ -15,12 +15,12 @@ _HOMES = {
     "Range": "submission_kit.definitions.search_space",
     "Result": "evaluator.results.record",
     "audit": "submission_kit.datasets.audit",
-    "caption": "submission_kit.pipeline.captioning",
+    "caption": "submission_kit.pipeline.caption",
     "open_dataset": "submission_kit.datasets.opening",
     "package": "submission_kit.packager",
     "read_result": "evaluator.results.record",
     "rescore": "submission_kit.pipeline.rescore",
-    "run": "submission_kit.pipeline.running",
+    "run": "submission_kit.pipeline.run",
     "submission": "submission_kit.pipeline.submission",
     "sweep": "submission_kit.pipeline.sweep",
     "write_report": "submission_kit.report.page",
@@ -47,10 +47,10 @@ if TYPE_CHECKING:
     from submission_kit.datasets.opening import open_dataset
     from submission_kit.definitions.search_space import Range
     from submission_kit.packager import package
-    from submission_kit.pipeline.captioning import caption
+    from submission_kit.pipeline.caption import caption
     from submission_kit.pipeline.options import Options
     from submission_kit.pipeline.rescore import rescore
-    from submission_kit.pipeline.running import run
+    from submission_kit.pipeline.run import run
     from submission_kit.pipeline.submission import submission
     from submission_kit.pipeline.sweep import sweep
     from submission_kit.report.page import write_report

@@ -45,7 +45,7 @@ def caption(
     from evaluator.formats.ids import image_files
     from evaluator.results.record import read_result
     from evaluator.text.inert import printable
-    from submission_kit.pipeline import captioning
+    from submission_kit.pipeline.caption import caption as caption_studies
     from submission_kit.pipeline.outputs import concept_names
 
     files = []
@@ -55,7 +55,7 @@ def caption(
         files += found
     studies = [files] if study else [[file] for file in dict.fromkeys(files)]
     result = read_result(folder)
-    predictions = captioning.caption(folder, studies, prefix=prefix, trust_code=trust_code)
+    predictions = caption_studies(folder, studies, prefix=prefix, trust_code=trust_code)
     echo_notes([f"Captions by {result.record.label}, for research and not for diagnosis."])
     echo_notes([] if result.record.readable else [NOT_FOR_READING])
     known = concept_names(result)

@@ -14,7 +14,7 @@ from submission_kit.datasets.splits import SplitMode
 if TYPE_CHECKING:
     from submission_kit.pipeline.data import Data
     from submission_kit.pipeline.options import Options
-    from submission_kit.pipeline.planning import Plan
+    from submission_kit.pipeline.plan import Plan
 
 SEED = click.IntRange(0, 2**31 - 1)
 
@@ -86,7 +86,7 @@ def plans_and_folders(
     """Plan every run before starting one, so that a mistake in the last costs no hours."""
     from dataclasses import replace
 
-    from submission_kit.pipeline.planning import make_plan
+    from submission_kit.pipeline.plan import make_plan
 
     data, options = chosen(names, **choices)
     every = (

@@ -46,7 +46,7 @@ def run(
       submission-kit run captions concepts --data data/imageclef-2027
     """
     from submission_kit.pipeline.assessment import Reporting
-    from submission_kit.pipeline.running import Job, carry_out_all
+    from submission_kit.pipeline.run import Job, carry_out_all
 
     reporting = Reporting(metric, models, layer)
     jobs = [Job(plan, out, reporting, force) for plan, out in plans_and_folders(**choices)]

@@ -12,9 +12,9 @@ from evaluator.results.folder import RunFiles
 from submission_kit.captioners.base import views_of
 from submission_kit.datasets.dataset import Study
 from submission_kit.datasets.splits import Partition, folds, with_dev_drawn
-from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.outputs import write_json
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
+from submission_kit.pipeline.system import System
 from submission_kit.store import keys
 
 

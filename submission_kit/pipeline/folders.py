@@ -8,7 +8,7 @@ from evaluator.results.folder import RunFiles
 from evaluator.results.record import Record, Result, read_result
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.data import Identity
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.store import keys
 
 RESULTS_FOLDER = Path("out")

@@ -15,7 +15,7 @@ from evaluator.results.record import Result
 from evaluator.user_code import source_file
 from submission_kit.captioners.base import Prediction
 from submission_kit.datasets.opening import DEMOS, open_dataset
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.store.cache import cache_root
 
 

@@ -11,7 +11,7 @@ from evaluator.results.record import DatasetRecord, Record, StepRecord
 from submission_kit import hardware
 from submission_kit.definitions.graph import Node
 from submission_kit.definitions.paths import shortened
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.store.weights import Weights
 
 LIBRARIES = ("tensorflow", "keras", "keras-hub", "openvino", "numpy", "pillow", "nltk")

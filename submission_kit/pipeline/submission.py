@@ -11,7 +11,7 @@ from evaluator.formats.ids import numeric_order
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result, read_result, write_record
 from submission_kit.packager import Packaged, package
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.pipeline.publish import file_record
 
 PLAIN_SUBMISSION = "submission.tsv"

@@ -20,11 +20,11 @@ from submission_kit.definitions.paths import shortened
 from submission_kit.definitions.search_space import Range, SearchSpace
 from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.evaluate import Evaluation, evaluate
-from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.folders import results_folder
 from submission_kit.pipeline.options import Options
-from submission_kit.pipeline.planning import Plan, make_plan
-from submission_kit.pipeline.working import embed_all
+from submission_kit.pipeline.plan import Plan, make_plan
+from submission_kit.pipeline.system import System
+from submission_kit.pipeline.work import embed_all
 from submission_kit.progress import note
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from submission_kit.definitions.explaining import explanations
 from submission_kit.definitions.graph import resolve_graph
 from submission_kit.networks.saving import load_network, save_network
 from submission_kit.networks.tokenizers import text_of
-from submission_kit.pipeline.captioning import caption
-from submission_kit.pipeline.running import run
+from submission_kit.pipeline.caption import caption
+from submission_kit.pipeline.run import run
 from submission_kit.store.weights import UnreachableWeights, resolve
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.framing import random_crop_and_mirror

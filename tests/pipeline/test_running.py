@@ -53,7 +53,9 @@ def test_unreachable_members_stop_the_run_or_show_in_its_name(cli, cheap_encoder
 
 def test_runs_share_features_and_decode_once(cli, cheap_encoders, demo_copy, monkeypatch):
     decoded, load = [], embedding.load_image
-    monkeypatch.setattr(embedding, "load_image", lambda path: decoded.append(path) or load(path))
+    monkeypatch.setattr(
+        embedding, "load_image", lambda path, **_: decoded.append(path) or load(path)
+    )
     cli("run", "cp18", "--skip-unreachable", "--data", demo_copy)
     cli("run", *VOTE, "--data", demo_copy)
     assert (len(decoded), set(cheap_encoders.values())) == (200, {200})
@@ -67,7 +69,7 @@ def test_runs_share_features_and_decode_once(cli, cheap_encoders, demo_copy, mon
 def test_an_interrupted_run_keeps_its_features(cli, cheap_encoders, monkeypatch):
     load = embedding.load_image
 
-    def until_interrupted(path):
+    def until_interrupted(path, **_):
         if cheap_encoders.total() >= 100:
             raise KeyboardInterrupt
         return load(path)

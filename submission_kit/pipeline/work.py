@@ -11,10 +11,10 @@ from submission_kit.datasets.dataset import Study, Views
 from submission_kit.datasets.splits import shared_with
 from submission_kit.pipeline import outputs
 from submission_kit.pipeline.assessment import Reporting
-from submission_kit.pipeline.fitting import System
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.pipeline.recording import record_of
 from submission_kit.pipeline.submission import write_submissions
+from submission_kit.pipeline.system import System
 
 
 def readable_views(plan: Plan, studies: Sequence[Study]) -> list[Views | None]:

@@ -16,7 +16,7 @@ from submission_kit.datasets.tasks import TASKS
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.data import content_of
 from submission_kit.pipeline.model_cache import ModelCache
-from submission_kit.pipeline.planning import Plan
+from submission_kit.pipeline.plan import Plan
 from submission_kit.pipeline.trial import toy_context, toy_nodes
 from submission_kit.store import keys
 from submission_kit.vision.feature_bank import FeatureBank

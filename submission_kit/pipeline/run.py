@@ -16,11 +16,11 @@ from submission_kit.networks.devices import from_chief, worker_place
 from submission_kit.pipeline import folders
 from submission_kit.pipeline.assessment import Reporting
 from submission_kit.pipeline.data import Data
-from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.options import Options
-from submission_kit.pipeline.planning import Plan, make_plan
+from submission_kit.pipeline.plan import Plan, make_plan
 from submission_kit.pipeline.publish import claimed, publish
-from submission_kit.pipeline.working import embed_all, fitted, work
+from submission_kit.pipeline.system import System
+from submission_kit.pipeline.work import embed_all, fitted, work
 from submission_kit.progress import note
 
 

@@ -13,9 +13,9 @@ from submission_kit.captioners.base import Context, Prediction
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.inventory import take_inventory
 from submission_kit.definitions.graph import Node
-from submission_kit.pipeline.fitting import System
 from submission_kit.pipeline.pictures import Picture, as_files
 from submission_kit.pipeline.pretrained import as_recorded
+from submission_kit.pipeline.system import System
 from submission_kit.vision.feature_bank import FeatureBank
 
 
