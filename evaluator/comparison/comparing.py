@@ -101,8 +101,8 @@ def compare(
     rows = systems(entries, over_seeds)
     table = {label: [contenders[e.position] for e in group] for label, group in rows.items()}
     # Runs with different splits have different controls. The strongest stands for them all.
-    runs = (contender.run for contender in contenders if contender.run)
-    first = max(runs, key=_control_strength, default=None)
+    splits = (contender.run for contender in contenders if contender.run)
+    first = max(splits, key=_control_strength, default=None)
     if first and CONSTANT not in table:
         stores = [store for contender in contenders for store in contender.stores]
         table[CONSTANT] = [Contender(first.constant, None, stores)]

@@ -24,7 +24,8 @@ class Measure:
     @property
     def value(self) -> float:
         # One layout, so that stored statistics round as they did when they were computed.
-        return float(self.formula(np.asfortranarray(self.statistics).sum(axis=0)))
+        # Sorted, so that the order of the images does not move even the last digit.
+        return float(self.formula(np.sort(np.asfortranarray(self.statistics), axis=0).sum(axis=0)))
 
     @property
     def per_image(self) -> np.ndarray:

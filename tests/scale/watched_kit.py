@@ -12,7 +12,7 @@ import zlib
 import numpy as np
 
 from submission_kit.cli import main
-from submission_kit.pipeline import working
+from submission_kit.pipeline import work
 from submission_kit.vision.runtime import engines
 from submission_kit.vision.toy import toy_engine
 
@@ -60,7 +60,7 @@ def watch_training(interval):
     checkpoints.ResumableMap.__call__ = validated
 
 
-def fitted(*arguments, fit=working.fitted):
+def fitted(*arguments, fit=work.fitted):
     result = fit(*arguments)
     record("writing", "start")
     return result
@@ -69,7 +69,7 @@ def fitted(*arguments, fit=working.fitted):
 if __name__ == "__main__":
     engines.openvino_engines = lambda requests, *_: [engine(spec) for spec, _ in requests]
     engines.cores = lambda: 2
-    working.fitted = fitted
+    work.fitted = fitted
     if interval := os.environ.get("CHECKPOINT_SECONDS"):
         watch_training(float(interval))
     if largest := os.environ.get("LARGEST_FILE"):

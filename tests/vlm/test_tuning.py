@@ -10,7 +10,7 @@ import submission_kit
 from evaluator import read_captions
 from submission_kit.captioners.vlm.settings import LayerName
 from submission_kit.networks.training import checkpoints
-from submission_kit.pipeline import captioning
+from submission_kit.pipeline import caption as captioning
 
 pytestmark = pytest.mark.slow
 
