@@ -23,8 +23,7 @@ class Measure:
 
     @property
     def value(self) -> float:
-        # One layout, so that stored statistics round as they did when they were computed.
-        # Sorted, so that the order of the images does not move even the last digit.
+        # Sorted and in one layout, so that neither the images' order nor storing moves a digit.
         return float(self.formula(np.sort(np.asfortranarray(self.statistics), axis=0).sum(axis=0)))
 
     @property

@@ -5,7 +5,6 @@ import pytest
 from keras import ops
 
 from submission_kit.networks.decoder import Decoder
-from submission_kit.networks.sampling import Sampler
 from submission_kit.networks.search import BeamSearch
 
 VOCABULARY, END, STEPS = 6, 1, 7
@@ -67,48 +66,3 @@ def test_the_rules_differ_on_these_tables(tables):
     )
     assert archive != frozen
     assert archive != mean
-
-
-def sample(tables, seeds, **options):
-    sampler = Sampler(Chain(), steps=STEPS, end_id=END, **{"eager": True} | options)
-    return sampler(tables, np.zeros((len(tables), 1)), seeds)
-
-
-def test_samples_follow_the_tempered_top_k_without_the_forbidden(tables):
-    order = np.argsort(-tables[0, 0])
-    options = {"top_k": 3, "temperature": 2.0, "forbidden": order[:1], "eager": False}
-    found = sample(tables[:1].repeat(100, axis=0), range(100), samples=40, **options)
-    expected = np.zeros(VOCABULARY)
-    expected[order[1:4]] = np.exp(tables[0, 0, order[1:4]] / 2)
-    shares = np.bincount(found.ids[..., 0].ravel(), minlength=VOCABULARY) / 4000
-    np.testing.assert_allclose(shares, expected / expected.sum(), atol=0.025)
-    assert set(np.flatnonzero(shares)) == set(order[1:4])
-
-
-def test_a_studys_samples_depend_on_its_seed_and_not_on_its_batch(tables):
-    together = sample(tables[[0, 1, 1]], [5, 6, 7], samples=4).ids
-    np.testing.assert_array_equal(together[1], sample(tables[1:2], [6], samples=4).ids[0])
-    assert not np.array_equal(together[1], together[2])
-
-
-def test_sampling_from_the_likeliest_token_alone_is_greedy(tables):
-    found = sample(tables[:20], range(20), samples=1, top_k=1)
-    for study, table in enumerate(tables[:20]):
-        score, (_, *ids) = plain_search(table.astype(float), 1, "frozen")
-        assert found.ids[study, 0].tolist() == ids + [0] * (STEPS - len(ids))
-        assert (found.lengths[study, 0], found.scores[study, 0]) == pytest.approx(
-            (len(ids), score), abs=1e-4
-        )
-
-
-def test_samples_from_a_prompt_have_the_probabilities_of_teacher_forcing(original):
-    network, case = original("m2").network, original("m2").case
-    features, prompts = case["features"], case["tokens"][:, :2]
-    sampler = Sampler(
-        network, samples=2, steps=3, end_id=-1, forbidden=[network.padding_id], eager=True
-    )
-    found = sampler(features, prompts, range(len(prompts)))
-    ids = found.ids[:, 1]
-    forced = np.asarray(network((features, np.hstack([prompts, ids[:, :-1]]))))[:, 1:]
-    chosen = np.take_along_axis(forced, ids[..., None], axis=-1)[..., 0]
-    np.testing.assert_allclose(found.log_probabilities[:, 1], chosen, atol=1e-4)

@@ -10,7 +10,7 @@ import submission_kit
 from evaluator import read_captions
 from submission_kit.captioners.vlm.settings import LayerName
 from submission_kit.networks.training import checkpoints
-from submission_kit.pipeline import caption as captioning
+from submission_kit.pipeline.caption import _restored, stored_nodes
 
 pytestmark = pytest.mark.slow
 
@@ -74,8 +74,8 @@ def test_a_moved_folder_captions_and_continues_a_text(learned, studies, tmp_path
 
 def test_candidates_begin_with_the_prediction_and_depend_on_their_study_alone(learned, studies):
     views = [study.images for study in studies[:3]]
-    nodes = captioning.stored_nodes(learned, trust_code=False)
-    captioner = captioning._restored(learned, nodes, views).root
+    nodes = stored_nodes(learned, trust_code=False)
+    captioner = _restored(learned, nodes, views).root
     candidates = captioner.candidates(views, 12, final=True)
     assert [own[0] for own in candidates] == captioner.predict(views, final=True)
     assert all(len({candidate.text for candidate in own}) == len(own) <= 12 for own in candidates)
