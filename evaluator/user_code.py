@@ -11,6 +11,9 @@ from typing import Any
 from evaluator.errors import InputError
 from evaluator.files import read_bytes
 
+# The attribute under which a loaded module keeps its source.
+_SOURCE = "__source__"
+
 
 def is_user_code(name: str) -> bool:
     return ":" in name
@@ -27,7 +30,7 @@ def load_class(reference: str, base: type) -> Any:
     place, _, name = reference.rpartition(":")
     file = source_file(reference)
     try:
-        module = _run_file(file) if file else import_module(place)
+        module = _run_file(file) if file else _import_current(place)
     except (ImportError, SyntaxError, ValueError) as error:
         raise InputError(f"{reference} cannot be loaded: {error}.") from error
     found = getattr(module, name, None)
@@ -39,10 +42,25 @@ def load_class(reference: str, base: type) -> Any:
     return found
 
 
+def source_of(kind: type) -> bytes:
+    """The file that defines `kind`, as it was when it ran."""
+    module = sys.modules[kind.__module__]
+    return vars(module).get(_SOURCE) or _read(module)
+
+
 def code_digest(kind: type) -> str:
-    """A digest of the file that defines `kind`, so that an edit gives it a new identity."""
-    file = getattr(sys.modules[kind.__module__], "__file__", None)
-    return _digest(Path(file).read_bytes()) if file else ""
+    """Changes with any edit to the file that defines `kind`. Empty if there is no file."""
+    source = source_of(kind)
+    return _digest(source) if source else ""
+
+
+def _import_current(name: str) -> ModuleType:
+    """Run the module again if it was edited since, as happens beside a notebook."""
+    module = import_module(name)
+    source = _read(module)
+    if vars(module).setdefault(_SOURCE, source) != source:
+        _execute(source, module)
+    return module
 
 
 def _run_file(file: Path) -> ModuleType:
@@ -53,11 +71,21 @@ def _run_file(file: Path) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file.absolute())
         try:
-            exec(compile(source, file, "exec"), vars(module))
+            _execute(source, module)
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _execute(source: bytes, module: ModuleType) -> None:
+    exec(compile(source, module.__file__ or module.__name__, "exec"), vars(module))
+    vars(module)[_SOURCE] = source
+
+
+def _read(module: ModuleType) -> bytes:
+    file = getattr(module, "__file__", None)
+    return Path(file).read_bytes() if file else b""
 
 
 def _digest(source: bytes) -> str:

@@ -105,10 +105,15 @@ def submission(edition: int | None, **choices: Any) -> None:
 
 
 def _finished(names: tuple[str, ...], **choices: Any) -> list["Result"]:
+    from evaluator.results.folder import RunFiles
     from evaluator.results.record import read_result
     from submission_kit.definitions.catalogue import shipped
 
     def is_folder(name: str) -> bool:
+        if name.lower() in shipped() and RunFiles(Path(name)).record.exists():
+            raise InputError(
+                f"{name} is both a run and a folder here. For the folder, write ./{name}"
+            )
         return name.lower() not in shipped() and Path(name).is_dir()
 
     results = [read_result(name) for name in names if is_folder(name)]

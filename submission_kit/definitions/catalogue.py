@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -33,6 +33,7 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         formerly: The run that had this one's name before. A stored definition that extends this
             name with that run's settings still gets that run.
         task: By default the method's, or for an ensemble its members'.
+        split_seed: Deals the split, whatever the seed. A tuned definition keeps its dev set so.
         departures: What is the kit's choice and not the paper's.
     """
 
@@ -42,6 +43,7 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     formerly: str | None = None
     task: Literal["captions", "concepts"] | None = None
     split: SplitMode | None = None
+    split_seed: Annotated[int, msgspec.Meta(ge=0)] | None = None
     settings: dict[str, Any] = {}
     departures: tuple[str, ...] = ()
     published: tuple[Published, ...] = ()

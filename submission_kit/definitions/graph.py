@@ -1,7 +1,8 @@
 """A run with everything that it is built from, its settings checked and `--set` applied."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -43,11 +44,12 @@ class Node:
         plain = (self.name, self.method, self.task, msgspec.to_builtins(self.settings))
         return self.restored, (*plain, self.parents, self.definition)
 
-    @property
+    # Both are kept, so that an edit to a user's file changes nothing in a run under way.
+    @cached_property
     def kind(self) -> type[Captioner]:
         return method_type(self.method, self.task)
 
-    @property
+    @cached_property
     def version(self) -> str:
         return self.kind.code_version(self.settings)
 
@@ -70,10 +72,15 @@ class Graph:
     def root(self) -> Node:
         return next(reversed(self.nodes.values()))
 
-    def setting(self, key: str) -> Any:
-        """The value of one of the run's settings, or of `PARENT.setting`, as plain data."""
-        owner, _, name = key.rpartition(".")
-        return msgspec.to_builtins((self.nodes[owner] if owner else self.root).settings)[name]
+    def values(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of the run's settings, and of its `PARENT.setting`s, that have an effect."""
+        nodes = {"": self.root} | {f"{name}.": node for name, node in self.nodes.items()}
+        known = {
+            prefix + name: value
+            for prefix, node in nodes.items()
+            for name, value in msgspec.to_builtins(node.settings).items()
+        }
+        return {key: known[key] for key in keys if key in known}
 
     @property
     def readable(self) -> bool:
@@ -187,6 +194,7 @@ def _inherited(path: Path, heirs: tuple[Path, ...]) -> tuple[Definition, dict[st
         method=method or base.method,
         task=own.task or base.task,
         split=own.split or base.split,
+        split_seed=base.split_seed if own.split_seed is None else own.split_seed,
         departures=base.departures + own.departures,
     )
     return merged, settings | {key: _Given(v, path.parent) for key, v in own.settings.items()}

@@ -1,13 +1,17 @@
 """Settings that may name a file, and may instead hold a keyword or a hub name."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from evaluator.metrics.registry import BUILT_IN
 from evaluator.user_code import source_file
 from submission_kit.vision.encoders import ENCODERS
 
-KEYWORDS = frozenset(["", "declared", "keras", "none", *ENCODERS])
+KEYWORDS = frozenset(
+    ["", "declared", "keras", "none", "auto", "bertscore", "bleurt", *ENCODERS, *BUILT_IN]
+)
 
 
 def anchored(value: Any, folder: Path) -> Any:
@@ -31,6 +35,15 @@ def shortened(value: Any, keep: Callable[[Path], bool] = lambda _: False) -> Any
         return Path(text).name if Path(text).is_absolute() and not keep(Path(text)) else text
 
     return _each_text(value, short)
+
+
+def definitions_from(folder: Path, value: Any) -> Any:
+    """`value` with each definition file that it names made relative to `folder`."""
+
+    def moved(text: str) -> str:
+        return os.path.relpath(text, folder) if text.lower().endswith(".toml") else text
+
+    return _each_text(value, moved)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -70,7 +70,14 @@ def stored_nodes(result: Result, trust_code: bool) -> dict[str, Node]:
         if source_file(method):
             method = f"{result.files.code(name)}:{method.rpartition(':')[2]}"
         nodes[name] = Node.restored(name, method, step.task, step.settings, step.parents)
-        require_trust(*nodes[name].settings.user_metrics())
+        metrics = nodes[name].settings.user_metrics()
+        require_trust(*metrics)
+        is_live = metrics or (is_user_code(method) and not source_file(method))
+        if is_live and nodes[name].version != step.version:
+            raise InputError(
+                f"The code of {first_few([step.method, *metrics])} has changed since "
+                f"{result.record.label} was run. Put the old code back, or run it again."
+            )
     return nodes
 
 

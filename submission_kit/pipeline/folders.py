@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Record, Result, read_result
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.data import Identity
 from submission_kit.pipeline.plan import Plan
+from submission_kit.progress import note
 from submission_kit.store import keys
 
 RESULTS_FOLDER = Path("out")
@@ -53,6 +54,15 @@ def finished_result(plan: Plan, out: Path | None) -> Result:
             f"{plan.label} has no result on {plan.identity.name} in {folder}. "
             "Run it first, with the same options, or name its folder."
         )
+    if not answers(stored.record, plan):
+        if out is None and (
+            others := sorted(folder.parent.glob(f"{folder.name}-{'[0-9a-f]' * 8}"))
+        ):
+            raise InputError(
+                f"{plan.label}'s method has changed since it was run. Run it again, or name the "
+                f"folder that you mean: {first_few([folder, *others])}."
+            )
+        note(f"{plan.label}'s method has changed since this result was worked out.")
     return stored
 
 
@@ -69,7 +79,7 @@ def _request(record: Record, plan: Plan) -> str:
     options, dataset = plan.options, record.dataset
     alike = (
         (dataset.fingerprint, dataset.edition) == (plan.identity.fingerprint, plan.identity.edition)
-        and (record.seed, record.split_seed) == (options.seed, options.dealing_seed)
+        and (record.seed, record.split_seed) == (options.seed, plan.split_seed)
         and (record.precision, record.trial) == (options.precision, options.trial)
         and set(record.weights.values()) == {file.digest for file in plan.weights.values()}
         and [step.method for step in record.definition.values()]

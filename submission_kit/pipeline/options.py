@@ -15,7 +15,7 @@ class Options:
         overrides: Settings that replace the definition's. A parent's is `PARENT.setting`.
         seed: Starts the weights, and every other random choice of a method.
         split: How to divide the labelled studies. By default, as the definition says.
-        split_seed: Deals that split. By default, `seed`.
+        split_seed: Deals that split. By default the definition's, or else `seed`.
         precision: `float32`, `bfloat16` or `int8`.
         skip_unreachable: Go on without an ensemble's members whose weights cannot be had.
         trial: Use a few studies, random weights and two steps, only to prove that the run works.
@@ -28,7 +28,3 @@ class Options:
     precision: str = "float32"
     skip_unreachable: bool = False
     trial: bool = False
-
-    @property
-    def dealing_seed(self) -> int:
-        return self.seed if self.split_seed is None else self.split_seed

@@ -1,7 +1,6 @@
 """The files of a run folder that `compare` and `report` read, so that they need no data set."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from evaluator.files import atomic_path
 from evaluator.formats.caption_files import write_captions
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result
-from evaluator.user_code import source_file
+from evaluator.user_code import source_file, source_of
 from submission_kit.captioners.base import Prediction
 from submission_kit.datasets.opening import DEMOS, open_dataset
 from submission_kit.pipeline.plan import Plan
@@ -53,9 +52,9 @@ def write_references(files: RunFiles, plan: Plan) -> list[str]:
 def write_code(files: RunFiles, plan: Plan) -> None:
     """Keep each user's method as it was run."""
     for name, node in plan.graph.nodes.items():
-        if file := source_file(node.method):
+        if source_file(node.method):
             files.code(name).parent.mkdir(exist_ok=True)
-            shutil.copyfile(file, files.code(name))
+            files.code(name).write_bytes(source_of(node.kind))
 
 
 def write_json(path: Path, value: object) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 from evaluator.collector import collector_paused
+from evaluator.errors import InputError
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.splits import Partition, SplitMode, partition, usual_split
 from submission_kit.datasets.tasks import TASKS, Task, require_concepts
@@ -57,10 +59,15 @@ class Plan:
     def split(self) -> SplitMode:
         return self.options.split or self._own_split
 
+    @property
+    def split_seed(self) -> int:
+        chosen = self.options.split_seed
+        return self._own_split_seed if chosen is None else chosen
+
     @cached_property
     def partition(self) -> Partition:
         with collector_paused():
-            parts = partition(self.dataset, self.split, self.options.dealing_seed, self.digests)
+            parts = partition(self.dataset, self.split, self.split_seed, self.digests)
         return toy_partition(parts) if self.options.trial else parts
 
     @property
@@ -70,7 +77,7 @@ class Plan:
         chosen = {
             f"split {self.split}": self.split != self._own_split,
             f"seed {options.seed}": options.seed != plain.seed,
-            f"split seed {options.dealing_seed}": options.dealing_seed != options.seed,
+            f"split seed {self.split_seed}": self.split_seed != self._own_split_seed,
             options.precision: options.precision != plain.precision,
             "trial": options.trial,
         }
@@ -107,7 +114,7 @@ class Plan:
             data.fingerprint,
             {
                 "scoring": (data.metric, data.edition),
-                "split": (self.split, options.dealing_seed),
+                "split": (self.split, self.split_seed),
                 "fitting": (options.seed, options.precision, options.trial),
             },
         )
@@ -116,9 +123,16 @@ class Plan:
     def _own_split(self) -> SplitMode:
         return self.graph.root.definition.split or usual_split(self.identity.holds_reports)
 
+    @property
+    def _own_split_seed(self) -> int:
+        declared = self.graph.root.definition.split_seed
+        return self.options.seed if declared is None else declared
+
 
 def make_plan(run: str | Path, data: Data, options: Options) -> Plan:
     require_precision(options.precision)
+    if options.split not in (None, *get_args(SplitMode)):
+        raise InputError(f"Unknown split {options.split!r}. Use {', '.join(get_args(SplitMode))}.")
     if options.precision == "int8":
         require_extra("int8", "--precision int8")
     graph = resolve_graph(run, options.overrides)

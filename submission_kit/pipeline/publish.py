@@ -18,7 +18,7 @@ from evaluator.results.record import FileRecord, Record, read_record, write_reco
 from submission_kit.pipeline.folders import stored_result
 from submission_kit.progress import note
 
-STORED_SCORES = re.compile(r"[0-9a-f]{12}")
+STORED_SCORES = re.compile(r"[0-9a-f]{24}\.json")
 
 
 @contextmanager
@@ -58,6 +58,13 @@ def publish(draft: RunFiles, record: Record, files: RunFiles) -> None:
     _finish_move(files)
 
 
+def keep_scores(files: RunFiles, draft: RunFiles) -> None:
+    """Carry stored scores over to a draft. Each counts only for the predictions that it scored."""
+    for path in _stored_scores(files):
+        draft.scores.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, draft.scores / path.name)
+
+
 def file_record(path: Path) -> FileRecord:
     return FileRecord(path.stat().st_size, checksum(path))
 
@@ -82,10 +89,14 @@ def _own_files(files: RunFiles) -> set[Path]:
         return set()
     record = read_record(files.record)
     listed = {files.path / name for name in record.files} or _files_of_format_1(files, record)
-    listed.update(path for path in files.scores.rglob("*") if STORED_SCORES.search(path.name))
+    listed.update(_stored_scores(files))
     # A record from elsewhere could name any path, and a link could lead anywhere.
     inside = files.path.resolve()
     return {p for p in listed if p.is_file() and p.parent.resolve().is_relative_to(inside)}
+
+
+def _stored_scores(files: RunFiles) -> list[Path]:
+    return [path for path in files.scores.glob("*") if STORED_SCORES.fullmatch(path.name)]
 
 
 def _files_of_format_1(files: RunFiles, record: Record) -> set[Path]:

@@ -29,7 +29,7 @@ def record_of(plan: Plan, data_location: str, engine: str) -> Record:
         trial=options.trial,
         readable=plan.graph.readable,
         seed=options.seed,
-        split_seed=options.dealing_seed,
+        split_seed=plan.split_seed,
         precision=options.precision,
         dataset=DatasetRecord(
             name=dataset.name,

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import msgspec
 
-from evaluator.editions import EDITIONS
+from evaluator.editions import EDITIONS, find_edition
 from evaluator.errors import InputError
 from evaluator.formats.ids import numeric_order
 from evaluator.results.folder import RunFiles
 from evaluator.results.record import Result, read_result, write_record
 from submission_kit.packager import Packaged, package
 from submission_kit.pipeline.plan import Plan
-from submission_kit.pipeline.publish import file_record
+from submission_kit.pipeline.publish import claimed, file_record
 
 PLAIN_SUBMISSION = "submission.tsv"
 
@@ -24,14 +24,20 @@ def write_submissions(files: RunFiles, plan: Plan) -> Packaged | None:
         return None
     ids, task = [study.id for study in dataset.test], plan.task.name
     for edition in dict.fromkeys([None, dataset.edition]):
-        path = _upload(files, edition)
+        path = _upload(files, edition, task)
         packaged = package(files.predictions("test"), ids, path, edition, task, force=True)
     return packaged
 
 
 def submission(run: Result | Path | str, edition: int | None = None) -> Packaged:
     """Write and validate the upload of a finished run, by default for its data set's edition."""
-    result = run if isinstance(run, Result) else read_result(run)
+    folder = run.folder if isinstance(run, Result) else Path(run)
+    read_result(folder)  # A folder that holds no run is not locked.
+    with claimed(folder):
+        return _package_again(read_result(folder), edition)
+
+
+def _package_again(result: Result, edition: int | None) -> Packaged:
     record = result.record
     if record.trial or "test" not in record.outputs:
         cause = "it is a trial" if record.trial else f"{record.dataset.name} has no test set"
@@ -39,7 +45,7 @@ def submission(run: Result | Path | str, edition: int | None = None) -> Packaged
     edition = edition or record.dataset.edition
     if edition is None and record.upload is None:
         raise InputError(f"Nothing tells which year {record.dataset.name} is of. Give --edition.")
-    path = _upload(result.files, edition)
+    path = _upload(result.files, edition, record.task)
     if set(result.damaged()) - {path.name}:  # That one is written anew.
         result.require_whole()
 
@@ -57,8 +63,8 @@ def submission(run: Result | Path | str, edition: int | None = None) -> Packaged
     return replace(packaged, notes=packaged.notes + notes)
 
 
-def _upload(files: RunFiles, edition: int | None) -> Path:
-    return files.path / (EDITIONS[edition].file_name if edition else PLAIN_SUBMISSION)
+def _upload(files: RunFiles, edition: int | None, task: str) -> Path:
+    return files.path / (find_edition(edition, task).file_name if edition else PLAIN_SUBMISSION)
 
 
 def _test_ids(result: Result) -> list[str]:

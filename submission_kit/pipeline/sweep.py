@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from evaluator.results.folder import RunFiles
 from submission_kit.datasets.dataset import Dataset
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.definitions.catalogue import locate, shipped
-from submission_kit.definitions.paths import shortened
+from submission_kit.definitions.paths import definitions_from, shortened
 from submission_kit.definitions.search_space import Range, SearchSpace
 from submission_kit.pipeline.data import Data
 from submission_kit.pipeline.evaluate import Evaluation, evaluate
@@ -161,13 +162,17 @@ class _Runner:
         assert isinstance(plan, Plan) and best.evaluation
         where = f"in {self.folds}-fold cross-validation" if self.folds else "on dev"
         score = f"{best.evaluation.title} {100 * best.score:.2f} {where} of {plan.dataset.name}"
+        settings = plan.graph.values(plan.options.overrides)
         is_shipped = self.file in shipped().values()
         content = msgspec.toml.encode(
             {
                 "description": f"{self.file.stem}, tuned to {score}",
-                "extends": self.file.stem if is_shipped else str(self.file),
+                "extends": self.file.stem
+                if is_shipped
+                else os.path.relpath(self.file, self.folder),
                 "split": plan.split,
-                "settings": {key: plan.graph.setting(key) for key in plan.options.overrides},
+                "split_seed": plan.split_seed,
+                "settings": definitions_from(self.folder, settings),
             }
         )
         endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))

@@ -11,7 +11,7 @@ from evaluator.metrics.registry import find_metric
 from evaluator.results.folder import RunFiles
 from submission_kit.captioners.base import Captioner, Context, Labelled, Prediction
 from submission_kit.datasets.dataset import Views
-from submission_kit.datasets.splits import Partition
+from submission_kit.datasets.splits import Partition, case_groups
 from submission_kit.datasets.tasks import TASKS
 from submission_kit.definitions.graph import Node
 from submission_kit.pipeline.data import content_of
@@ -78,8 +78,8 @@ class System:
         """Learn from all but the test studies, and return the seconds that each method took."""
         context, sets = self.context, (parts.train, parts.dev, parts.val)
         contents = [[content_of(study, context.bank.digests) for study in part] for part in sets]
-        selection = context.selection.signature
-        key = keys.data_key((contents, final), context.seed, context.precision, selection)
+        cases, selection = case_groups(parts.learnable("test")), context.selection.signature
+        key = keys.data_key((contents, cases, final), context.seed, context.precision, selection)
         data, seconds = Labelled(*sets, key, final), {}
         for name, captioner in self.captioners.items():
             started = time.perf_counter()

@@ -11,7 +11,9 @@ from submission_kit.datasets.dataset import Study, Views
 from submission_kit.datasets.splits import shared_with
 from submission_kit.pipeline import outputs
 from submission_kit.pipeline.assessment import Reporting
+from submission_kit.pipeline.folders import answers, stored_result
 from submission_kit.pipeline.plan import Plan
+from submission_kit.pipeline.publish import keep_scores
 from submission_kit.pipeline.recording import record_of
 from submission_kit.pipeline.submission import write_submissions
 from submission_kit.pipeline.system import System
@@ -65,6 +67,10 @@ def work(plan: Plan, draft: RunFiles, folder: Path, reporting: Reporting, refres
         record.upload = packaged.path.name
         record.notes += () if plan.dataset.holds_reports else packaged.notes
 
+    if (earlier := stored_result(folder)) and answers(earlier.record, plan):
+        # Scores that `rescore` added may have taken hours, or have come from elsewhere.
+        keep_scores(earlier.files, draft)
+        record.metrics = earlier.record.metrics
     record = reporting.assess(Result(draft.path, record), plan.dataset.root)
     reported = [
         s for s in parts.held_out()[record.reported_split] if s.id not in plan.data.unreadable

@@ -179,3 +179,25 @@ def test_a_vote_over_concept_runs_is_a_concept_run(cli):
     assert record.scores["val"]["f1"] > record.controls["val"].constant["f1"]
     mixed = cli("run", "both.toml", "--set", 'members=["cp4","concepts"]')
     assert "needs captions from concepts" in mixed.stderr
+
+
+def test_an_edit_during_a_run_is_not_taken_for_the_code_that_ran():
+    editing = METHODS.replace(
+        'log.write("x")', 'Path(__file__).write_text(Path("edit").read_text())'
+    )
+    Path("edit").write_text(METHODS.replace('+ ""', '+ "!"'))
+    Path("mine/methods.py").write_text(editing)
+    first = submission_kit.run("mine/echo.toml")
+    assert first.files.code("echo").read_text() == editing
+    assert [said(first), said(submission_kit.run("mine/echo.toml"))] == ["alpha", "alpha!"]
+
+
+def test_an_imported_method_follows_its_edits(monkeypatch, image):
+    Path("mine/edited_methods.py").write_text(METHODS)
+    monkeypatch.syspath_prepend("mine")
+    Path("other.toml").write_text('method = "edited_methods:Echo"')
+    first = submission_kit.run("other.toml")
+    Path("mine/edited_methods.py").write_text(METHODS.replace('+ ""', '+ "!"'))
+    with pytest.raises(InputError, match="has changed since"):
+        submission_kit.caption(first.folder, image, trust_code=True)
+    assert said(submission_kit.run("other.toml", force=True)) == "alpha!"

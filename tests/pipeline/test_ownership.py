@@ -111,3 +111,13 @@ def test_two_definitions_of_one_name_are_refused(cli):
     put("a/my.toml", 'extends = "constant"')
     put("b/my.toml", 'extends = "cp4"')
     assert "both called my" in cli("run", "a/my.toml", "b/my.toml").stderr
+
+
+def test_added_scores_outlast_packaging_and_mending(cli):
+    first = submission_kit.run("constant", out="run")
+    submission_kit.rescore("run", "rouge-1")
+    put("run/scores/mine-202601151230.csv")
+    submission_kit.submission(first, 2026)
+    Path("run/submission.zip").unlink()
+    assert "rouge_1" in submission_kit.run("constant", out="run").record.scores["val"]
+    assert Path("run/scores/mine-202601151230.csv").exists()

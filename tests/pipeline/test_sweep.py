@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import submission_kit
-from evaluator import InputError
+from evaluator import InputError, read_captions
 from submission_kit.definitions.search_space import Range, parse_space
 from submission_kit.pipeline import evaluate
 
@@ -100,3 +100,12 @@ def test_values_are_read_as_people_type_them():
 )
 def test_mistakes(cli, tried, message):
     assert message in cli("sweep", "knn-sentences", "--try", tried).stderr
+
+
+def test_the_winner_keeps_its_dev_set_and_finds_its_files(evaluated):
+    Path("mine.toml").write_text('extends = "cp4"')
+    Path("both.toml").write_text('method = "vote"\nsplit = "image"\n[settings]\nmembers = ["cp5"]')
+    options = submission_kit.Options(seed=3)
+    swept = submission_kit.sweep("both.toml", {"members": [["mine.toml"]]}, options=options)
+    dev = read_captions(submission_kit.run(swept.definition).folder / "dev.tsv")
+    assert list(dev) == [study.id for study in evaluated[0][2]]

@@ -34,7 +34,7 @@ from submission_kit.captioners.mbr.utility import AUTO, Utility
 from submission_kit.captioners.retrieval import fusion
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.progress import note, progress
-from submission_kit.store.weights import LocalFile, Source
+from submission_kit.store.weights import LocalFile, PretrainedModel, Source
 from submission_kit.vision.encoders import FeatureSpec
 
 STUDIES_TUNED_ON = 2000
@@ -100,7 +100,8 @@ class RerankSettings(Settings, frozen=True):
 
     def sources(self) -> tuple[Source, ...]:
         files = (LocalFile(Path(name)) for pair in self.file_pairs.values() for name in pair)
-        return (*super().sources(), *files)
+        models = map(PretrainedModel, (self.models or {}).values())
+        return (*super().sources(), *files, *models)
 
     def user_metrics(self) -> tuple[str, ...]:
         return tuple(filter(is_user_code, self.utility_weights))
