@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A large set is a million small objects, which Python would search for cycles many times."""
+    """Pause the collector, which would search a large set's million objects again and again."""
     was_running = gc.isenabled()
     gc.disable()
     try:

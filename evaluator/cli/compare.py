@@ -49,7 +49,7 @@ def compare(results: tuple[str, ...], form: str, **settings: Any) -> None:
 
 
 def _named(argument: str) -> Path | tuple[str, Path]:
-    """A path that exists is taken whole, whatever signs it holds."""
+    """Split `NAME=PATH`. A path that exists is taken whole, even if it holds an equals sign."""
     splits = [
         (argument[:at], argument[at + 1 :]) for at, sign in enumerate(argument) if sign == "="
     ]

@@ -33,7 +33,10 @@ class Contender:
             self.scores.setdefault(scores.signature, scores)
 
     def score(self, metric: Metric, as_stored: bool) -> None:
-        """With `as_stored`, stored scores are taken whichever of the metric's keys they have."""
+        """Add the scores under `metric`, computing them unless they are stored.
+
+        With `as_stored`, stored scores serve even if they lack some of the metric's keys.
+        """
         if as_stored:
             stored = self.stored(metric.signature, self.pairs)
         else:

@@ -107,7 +107,7 @@ def _belongs(entry: Entry, group: Sequence[Entry], over_seeds: bool) -> bool:
 
 
 def _labels(groups: Sequence[Sequence[Entry]]) -> list[str]:
-    """Rows that would be called the same are told apart by the ends of their paths."""
+    """Each row's label. Rows with the same one are told apart by the ends of their paths."""
     labels = list(map(_label, groups))
     rows_of = defaultdict(list)
     for row, label in enumerate(labels):

@@ -130,7 +130,7 @@ def _letter(position: int) -> str:
 
 
 def _text(comparison: Comparison) -> str:
-    """Many scores would not fit a line, so they are set in blocks that repeat the labels."""
+    """The table for a terminal, in blocks of a few scores that each repeat the labels."""
     table = _cells(comparison, _Markup(str, "%s*", " %s", "+-"))
     starts = range(2, 2 + len(comparison.titles), _COLUMNS_IN_A_TERMINAL)
     blocks = [

@@ -70,7 +70,7 @@ class Wanted:
         self.task = task or self.metrics[0].task
 
     def signatures(self, contenders: Sequence[Contender]) -> list[str]:
-        """The columns, with the one that ranks first. `contenders` have all their scores."""
+        """The columns' signatures, the ranking one first. `contenders` have all their scores."""
         names = {key: of.metric for each in contenders for key, of in each.scores.items()}
         shared = [key for key in names if all(key in each.scores for each in contenders)]
         fresh = [metric.signature for metric in self.metrics]

@@ -143,7 +143,10 @@ def one_line(text: str) -> str:
 
 
 def _reads_as(lines: list[str], rows: list[tuple[str, str]]) -> bool:
-    """Only the top rows, and those whose id ends in no digit, can be taken for a header."""
+    """Whether `lines` are read back as `rows`, with none taken for a header.
+
+    Only the top rows, and those whose id ends in no digit, are at risk, so only they are tried.
+    """
     doubtful = [
         at for at, row in enumerate(rows) if at < LINES_TO_SAMPLE or not row[0][-1].isdigit()
     ]

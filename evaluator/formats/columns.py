@@ -49,7 +49,7 @@ class Columns(NamedTuple):
 
 
 def heading_key(heading: str) -> str:
-    """A heading without its letter case and marks, so that `Image ID` is `image_id`."""
+    """A heading without its letter case and punctuation, so that `Image ID` is `image_id`."""
     return re.sub(r"[\W_]", "", heading.lower()) if len(heading) <= _LONGEST_HEADING else heading
 
 
@@ -114,7 +114,10 @@ def find_columns(headings: Sequence[str], reading: Reading, place: str) -> Colum
 def refuse_rival_predictions(
     headings: Sequence[str], columns: Columns, sample: Sequence[Sequence[object]], reading: Reading
 ) -> None:
-    """Under `id,blip2,report`, the usual name is that of the references, which would score 100."""
+    """Stop if a column with an unknown heading could hold the predictions.
+
+    Under `id,blip2,report`, the known heading is that of the references, which would score 100.
+    """
     if reading.role in (None, "references") or reading.column or columns.text is None:
         return
     if _PREDICTION_NAME.fullmatch(heading_key(headings[columns.text])):

@@ -27,5 +27,5 @@ def split_concepts(text: str) -> tuple[str, ...]:
 
 
 def lists_cuis(text: str) -> bool:
-    """Whether `text` is nothing but UMLS concept ids (`C` and digits) and marks between them."""
+    """Whether `text` is nothing but UMLS concept ids (`C` and digits) and separators."""
     return _CUIS.fullmatch(text) is not None

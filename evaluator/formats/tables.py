@@ -119,7 +119,7 @@ def _one_text_a_line(lines: Sequence[str], reading: Reading) -> Iterator[Row]:
 
 
 def _refuse_prose_as_ids(table: Table, reading: Reading) -> None:
-    """In a file without ids, each text's first clause must not be taken for one."""
+    """Stop at a file without ids, in which each text's first clause would be taken for one."""
     sample = table.rows[:LINES_TO_SAMPLE]
     prose = [
         (number, cells[0])
@@ -138,7 +138,7 @@ def _refuse_prose_as_ids(table: Table, reading: Reading) -> None:
 
 
 def _refuse_title(table: Table, reading: Reading) -> None:
-    """A spreadsheet pads a title with separators, which makes it an image with no caption."""
+    """Stop at a title that a spreadsheet padded with separators, as it would pass for an id."""
     if table.columns != Columns(0, 1) or len(table.rows) < 2:
         return
     (number, top), *below = table.rows[:LINES_TO_SAMPLE]
@@ -151,7 +151,7 @@ def _refuse_title(table: Table, reading: Reading) -> None:
 
 
 def _refuse_further_columns(table: Table, reading: Reading) -> None:
-    """A separator in the odd caption is text. In many rows, it starts a column without a name."""
+    """Stop if the rows have columns without a name. A separator in a few captions is just text."""
     text = table.columns.text
     if text is None or (table.width > 2 and text != table.width - 1):
         return

@@ -18,7 +18,7 @@ def cider_d(candidates: Sequence[str], references: Sequence[str]) -> Measure:
 
 
 def encoded_cider_d(tokens: Tokens) -> Measure:
-    """`tokens` are those of the candidates and then of the references."""
+    """CIDEr-D from the `tokens` of the candidates and then of the references."""
     pairs = len(tokens.lengths) // 2
     sums = np.zeros((3, _ORDERS, pairs))
     for starts in _parts(tokens.words):

@@ -13,7 +13,7 @@ _TINY, _SMALL = 1e-15, 1e-9
 
 
 def coco_bleu(tokens: Tokens) -> dict[str, Measure]:
-    """`tokens` are those of the candidates and then of the references."""
+    """BLEU-1 to BLEU-4 from the `tokens` of the candidates and then of the references."""
     statistics = bleu_statistics(encoded_overlap(tokens, ORDERS))
     return {key: Measure(statistics, formula) for key, formula in FORMULAS.items()}
 

@@ -8,7 +8,10 @@ ORDERS = 4
 
 
 def sentence_bleu(counts: Overlap) -> np.ndarray:
-    """An order with no match is left out of the product, yet the root stays the fourth."""
+    """Each pair's BLEU-4: the brevity penalty times the fourth root of the precisions' product.
+
+    An n-gram order with no match is left out of the product, yet the root stays the fourth.
+    """
     matches, candidate, reference = counts
     product = matches[0] / np.maximum(candidate, 1)
     for order in range(1, ORDERS):

@@ -28,7 +28,7 @@ class Measure:
 
     @property
     def per_image(self) -> np.ndarray:
-        """NaN marks an image that the metric leaves out."""
+        """Each image's score, which is NaN if the metric leaves the image out."""
         return self.formula(self.statistics) if self.scores is None else self.scores
 
     def on(self, rows: Sequence[int]) -> "Measure":

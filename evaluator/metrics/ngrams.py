@@ -22,7 +22,7 @@ class Tokens(NamedTuple):
 
 
 class Overlap(NamedTuple):
-    """`matches[n - 1]` counts the shared n-grams, each as often as both sides have it."""
+    """What pairs of texts share. `matches[n - 1]` is the clipped count of their common n-grams."""
 
     matches: np.ndarray
     candidate_lengths: np.ndarray

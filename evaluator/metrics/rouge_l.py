@@ -21,7 +21,7 @@ def _f_score(candidate: str, reference: str) -> float:
 
 
 def longest_common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
-    """Its length, with a whole row of the usual table held in one integer (Hyyrö 2004)."""
+    """The subsequence's length. A row of the usual table is held in one integer (Hyyrö 2004)."""
     positions: dict[str, int] = {}
     for position, word in enumerate(first):
         positions[word] = positions.get(word, 0) | 1 << position

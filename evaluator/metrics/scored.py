@@ -178,7 +178,7 @@ def common_ids(several: Sequence[Scores]) -> list[str]:
 
 
 def _check(metric: Metric, measures: Mapping[str, Measure], images: int) -> None:
-    """A user's metric must keep to the protocol, or its slip would show as a wrong score."""
+    """Refuse measures that break the protocol, as a user's mistake would show as a wrong score."""
     if not isinstance(measures, Mapping) or not {metric.main} <= set(measures) <= {*metric.titles}:
         raise InputError(
             f"The `measure` of {metric.name} must return a dict with the keys of its titles: "

@@ -34,7 +34,7 @@ FORMULAS: dict[str, Formula] = {
 
 
 class _StoredMeasure(msgspec.Struct):
-    """`scores` is given where the formula does not tell each image's own. None stands for NaN."""
+    """A `Measure` as JSON holds it, with its formula by name and None in place of NaN."""
 
     title: str
     formula: str

@@ -52,5 +52,5 @@ def training_reports(training: Training) -> list[str]:
 
 
 def _unbroken(reports: Iterable[str]) -> list[str]:
-    """IU X-Ray has no line breaks. Elsewhere one is a space, as R2Gen has it for MIMIC-CXR."""
+    """Line breaks as spaces, as R2Gen treats them in MIMIC-CXR. IU X-Ray has none."""
     return [_LINE_BREAK.sub(" ", report) for report in reports]

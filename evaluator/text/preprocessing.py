@@ -73,7 +73,7 @@ def rouge_tokens(text: str) -> list[str]:
 
 
 def umass_tokens(text: str) -> list[str]:
-    """Lower-case words, and the marks around them. `t2-weighted` stays whole, as for the scorer."""
+    """Lower-case words and punctuation. `t2-weighted` stays whole, as it does for the scorer."""
     return _WORD_OR_MARK.findall(text.lower())
 
 

@@ -147,6 +147,8 @@ class Context:
 
 
 class Neighbour(msgspec.Struct, frozen=True):
+    """A labelled study that a prediction was made from."""
+
     id: str
     similarity: float
 
@@ -214,7 +216,7 @@ class Captioner(ABC, Generic[SettingsType]):
         return [[prediction] for prediction in self.predict(studies, final=final)]
 
     def complete(self, studies: Sequence[Views], prefix: str) -> list[Prediction] | None:
-        """Captions that begin with a writer's `prefix`, or None if the method cannot go on one."""
+        """Captions that begin with `prefix`, or None if the method cannot continue a text."""
         return None
 
     def measure(self, studies: Sequence[Study]) -> dict[str, float]:
@@ -223,7 +225,7 @@ class Captioner(ABC, Generic[SettingsType]):
 
     @classmethod
     def code_version(cls, settings: Settings) -> str:
-        """The kit's methods state their version. Any edit to a user's file makes a new one."""
+        """The version of a method's code: its `version`, and a digest of each user's file."""
         classes = [cls, *(load_class(name, Metric) for name in settings.user_metrics())]
         users = [kind for kind in classes if not kind.__module__.startswith("submission_kit.")]
         return "-".join([str(cls.version), *map(code_digest, users)])

@@ -25,6 +25,8 @@ class ConstantSettings(Settings, frozen=True):
 
 
 class Constant(Captioner[ConstantSettings]):
+    """The control that gives every study the same training caption."""
+
     settings_type = ConstantSettings
     cached = True
 

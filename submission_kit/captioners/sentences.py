@@ -17,7 +17,7 @@ Key = tuple[str, ...]
 
 
 def comparable(text: str) -> Key:
-    """Texts count as the same if the official preprocessing makes them so."""
+    """A key that is equal for texts which ImageCLEF's preprocessing makes the same."""
     return tuple(imageclef_tokens(text))
 
 

@@ -25,7 +25,7 @@ Threshold = Annotated[float, msgspec.Meta(gt=0, le=1)] | Literal["tuned"]
 
 
 class DetectorSettings(Settings, frozen=True):
-    """What every concept detector can be told.
+    """The settings of every concept detector.
 
     Attributes:
         decoding: How probabilities become a set: all concepts that reach a `threshold`, or the
@@ -89,7 +89,7 @@ def rules_of(context: Context) -> ConceptRules:
 
 
 def scores_empty_sets(rules: ConceptRules) -> bool:
-    """Before 2022, a study without concepts was left out of the score."""
+    """Whether a study without concepts is scored. Before 2022 it was left out."""
     return bool(rules.split(""))
 
 

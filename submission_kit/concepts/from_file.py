@@ -46,6 +46,8 @@ class ConceptFileSettings(DetectorSettings, frozen=True, kw_only=True):
 
 
 class ConceptFile(ConceptDetector[ConceptFileSettings]):
+    """Looks up each study's concepts by its id."""
+
     settings_type = ConceptFileSettings
 
     def learn(self, data: Labelled) -> None:

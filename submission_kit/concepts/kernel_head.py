@@ -64,7 +64,7 @@ class KernelHeadSettings(DetectorSettings, frozen=True):
 
 
 class KernelHead(ConceptDetector[KernelHeadSettings]):
-    """It is fitted on `train` and tuned on `dev`, then fitted again on all labelled studies."""
+    """The regression, fitted on `train` and tuned on `dev`, then again on all labelled studies."""
 
     settings_type = KernelHeadSettings
     cached = True
@@ -120,7 +120,7 @@ class KernelHead(ConceptDetector[KernelHeadSettings]):
 
 
 def _tuned_ridge(problem: RidgeProblem, vectors: np.ndarray, targets: np.ndarray) -> float:
-    """Squared error is a far steadier guide than F1 on a few hundred studies."""
+    """The ridge with the least squared error, which on a small dev is far steadier than F1."""
     if not len(vectors):
         return RIDGE_WITHOUT_DEV
     similar = kernel(vectors, problem.landmarks, problem.sharpness)

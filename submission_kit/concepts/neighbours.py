@@ -52,6 +52,8 @@ class Labels(msgspec.Struct):
 
 
 class ConceptNeighbours(ConceptDetector[ConceptNeighbourSettings]):
+    """A concept's probability is the share of the neighbours' weight that has it."""
+
     settings_type = ConceptNeighbourSettings
 
     def learn(self, data: Labelled) -> None:

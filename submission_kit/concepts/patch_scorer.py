@@ -25,7 +25,7 @@ RATES, DECAYS = (1e-3, 1e-2), (0.9, 0.99)
 
 
 class PatchScorer(NamedTuple):
-    """`mean` and `deviation` standardise each channel, and `kernel` is `[channel, concept]`."""
+    """The model above. `mean` and `deviation` standardise each channel, and `kernel` holds w."""
 
     mean: np.ndarray
     deviation: np.ndarray
@@ -33,11 +33,11 @@ class PatchScorer(NamedTuple):
     bias: np.ndarray
 
     def predict(self, maps: np.ndarray) -> np.ndarray:
-        """`[study, concept]` from `[study, patch, channel]`."""
+        """The probabilities `[study, concept]`, from maps `[study, patch, channel]`."""
         return self._attended(self._standardised(maps.astype(np.float64)))[0]
 
     def gradients(self, maps: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the mean cross-entropy, for the kernel and the bias."""
+        """The gradients of the mean cross-entropy, for the kernel and the bias."""
         patches = self._standardised(maps)
         probabilities, attention = self._attended(patches)
         errors = (probabilities - targets) / len(maps)
@@ -59,7 +59,7 @@ class PatchScorer(NamedTuple):
 def fit_patch_scorer(
     read: Callable[[np.ndarray], np.ndarray], targets: np.ndarray, epochs: int, seed: int
 ) -> PatchScorer:
-    """`read` gives the patch maps of some rows of `targets`, which is `[study, concept]`."""
+    """Train with Adam. `read` gives the patch maps of some rows of `targets[study, concept]`."""
     targets, count = targets.astype(np.float32), len(targets)
     sample = read(np.arange(min(count, STUDIES_IN_STATISTICS)))
     frequencies = (targets.sum(axis=0) + 0.5) / (count + 1)
@@ -84,7 +84,7 @@ def fit_patch_scorer(
 
 
 def _adam_direction(gradient: np.ndarray, moments: np.ndarray, step: int) -> np.ndarray:
-    """Kingma and Ba (2015). The two `moments` are updated in place."""
+    """Adam's update (Kingma and Ba 2015). The two `moments` are updated in place."""
     for moment, decay, value in zip(moments, DECAYS, (gradient, gradient**2), strict=True):
         moment += (1 - decay) * (value - moment)
     first, second = (one / (1 - decay**step) for one, decay in zip(moments, DECAYS, strict=True))

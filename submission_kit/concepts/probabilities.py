@@ -53,7 +53,7 @@ def multi_hot(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    """In a form that cannot overflow."""
+    """1 / (1 + exp(-x)), in a form that cannot overflow."""
     return np.exp(-np.logaddexp(0, -logits))
 
 

@@ -42,6 +42,8 @@ class RTExSettings(NeighbourSettings, frozen=True):
 
 
 class RTEx(Captioner[RTExSettings]):
+    """Retrieves a caption from the labelled studies that have the predicted tags."""
+
     settings_type = RTExSettings
 
     @property
@@ -106,5 +108,5 @@ def _findings(tags: Probabilities, judged: Probabilities) -> Probabilities:
 
 
 def _group(tags: Iterable[str] | None) -> str:
-    """A study that was never tagged is in a group that nothing asks for."""
+    """The search group of a set of tags. No query asks for that of an untagged study."""
     return ";" if tags is None else ";".join(sorted(tags))

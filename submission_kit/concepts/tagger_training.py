@@ -64,7 +64,7 @@ class Batches:
 
 @dataclass(frozen=True)
 class TaggerTrainer:
-    """Leaves a tagger's files in `folder`. `key` names its checkpoint, and `head` may start it."""
+    """Trains a tagger into `folder`. `key` names its checkpoint; `head` holds trained sigmoids."""
 
     settings: TaggerSettings
     context: Context
@@ -158,7 +158,7 @@ class TaggerTrainer:
         return network
 
     def _groups(self, network: TaggingNetwork) -> list[ParameterGroup]:
-        """What is already trained takes the encoder's rate."""
+        """The optimisers. Layers that are already trained take the encoder's lower rate."""
         rate, share = self.settings.learning_rate, self.settings.encoder_rate_share
         trained = [network.image_encoder, network.head if self.head else None]
         slow = {id(weight) for layer in trained if layer for weight in layer.trainable_variables}

@@ -37,7 +37,9 @@ class CaptionStatistics(msgspec.Struct):
 
 
 class Audit(msgspec.Struct):
-    """Each duplicate is a group of `set/id` names that spans more than one of the given sets.
+    """The findings of `check`.
+
+    Each duplicate is a group of `set/id` names that spans more than one of the given sets.
 
     `files`, `ignored` and `test_order` are the data set's. `statistics` is None without captions.
     """

@@ -13,7 +13,7 @@ from submission_kit.datasets.dataset import Dataset
 
 @collector_paused()
 def export_coco(dataset: Dataset, folder: Path) -> list[Path]:
-    """A study is one COCO image. `study_id` keeps its id, and `views` lists all its files."""
+    """Write a file for each set. A study is one COCO image, with its `study_id` and `views`."""
     sets = {"train": dataset.train, "val": dataset.val, "test": dataset.test}
     files = {folder / f"captions_{split}.json": part for split, part in sets.items() if part}
     # Another data set's file of any set would pass for a part of this one.

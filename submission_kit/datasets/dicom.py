@@ -27,7 +27,7 @@ SYNTAXES_OF_THE_EXTRA = (
 
 
 def read_dicom(path: Path, check_size: Callable[[int, int, int], None]) -> np.ndarray:
-    """`check_size` gets the width, the height and the number of frames before any pixel is read."""
+    """The 8-bit pixels. `check_size` gets the width, height and frames before any is decoded."""
     header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
     if "Columns" not in header or "Rows" not in header:
         is_dicom = header.preamble is not None or "SOPClassUID" in header

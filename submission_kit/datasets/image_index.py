@@ -20,7 +20,7 @@ Place = tuple[str, str]
 
 
 class Found(NamedTuple):
-    """`paths` has an entry for every id, also for those that are `lacking` an image."""
+    """The images of some ids. `paths` has an entry even for those that are `lacking` one."""
 
     paths: list[Path]
     folders: set[str]
@@ -104,7 +104,7 @@ class ImageIndex:
 
 
 def index_of_kind(listing: Listing, kind: str) -> ImageIndex:
-    """A synthetic study never takes a real image of its name, unless they share folders."""
+    """An index of only the real or only the synthetic images, unless they share their folders."""
     folders = [folder for folder in listing.images if kind_of(folder) == kind]
     return ImageIndex(listing, folders or list(listing.images), "images")
 

@@ -16,7 +16,7 @@ PROBLEMS_LISTED = 50
 
 @dataclass(frozen=True)
 class Inventory:
-    """Each image is in one of three places. An `unreadable` one has the cause, without its path."""
+    """The images that are readable, with their digests; missing; or unreadable, with the cause."""
 
     digests: dict[Path, str]
     missing: list[Path]

@@ -20,7 +20,7 @@ MAX_ARCHIVE_BYTES = 500_000_000
 
 
 class Report(NamedTuple):
-    """`views` names the images, the frontal one first where that is known.
+    """One study's report. `views` names its images, the frontal one first where that is known.
 
     `headings` maps a code for each of the radiologists' MeSH headings to its name. It is empty
     for a normal study, and None for one that was not indexed.
@@ -39,7 +39,7 @@ def read_reports(source: Path) -> list[Report]:
 
 
 def _headings(terms: list[str]) -> dict[str, str] | None:
-    """A term such as `Aorta, Thoracic/tortuous` has the code `AORTA_THORACIC`."""
+    """MeSH headings by code. `Aorta, Thoracic/tortuous` has the code `AORTA_THORACIC`."""
     names = [" ".join(term.partition("/")[0].split()) for term in terms]
     headings = {"_".join(re.findall(r"\w+", name.upper())): name for name in names if name}
     if not headings or "NO_INDEXING" in headings:

@@ -38,7 +38,7 @@ class Part(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Layout(msgspec.Struct, forbid_unknown_fields=True):
-    """Paths are relative to the data set's folder. Tables outside a `Part` serve every set."""
+    """A `dataset.toml`, with paths relative to it. Tables outside a `Part` serve every set."""
 
     name: str | None = None
     edition: int | None = None

@@ -12,7 +12,10 @@ from submission_kit.datasets.reading import Account
 def ignored_files(
     listing: Listing, account: Account, declared: Layout, unlearned: set[Kind], untested: set[Kind]
 ) -> dict[str, str]:
-    """`unlearned` and `untested` are the kinds of labelled and test set that were not chosen."""
+    """Each unused file or folder, with the reason.
+
+    `unlearned` and `untested` are the kinds of labelled and test set that were not chosen.
+    """
     used = {LAYOUT_FILE, *account.files.values(), *account.folders}
     above_used = {above for path in used for above in _with_parents(path)}
 

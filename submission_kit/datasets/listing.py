@@ -21,7 +21,7 @@ LISTED_ALIKE = 5
 
 @dataclass
 class Listing:
-    """Paths are relative to `root`, whose own path is empty.
+    """The files below `root`. Paths are relative to it, and its own is the empty string.
 
     Attributes:
         images: the names of the images in each folder that has any.

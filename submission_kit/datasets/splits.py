@@ -20,7 +20,7 @@ OVERFIT_STUDIES, OVERFIT_WORDS = 10, 145
 
 @dataclass(frozen=True)
 class Partition:
-    """`train`, `dev` and `val` are in content order, `test` in the organisers' order."""
+    """A run's four sets. `test` is in the organisers' order, and the others in a seeded one."""
 
     description: str
     train: tuple[Study, ...]
@@ -38,7 +38,7 @@ class Partition:
 
 
 def usual_split(holds_reports: bool) -> SplitMode:
-    """For a run that names none. Papers on reports tune on validation, and report test."""
+    """The split of a run that names none. Papers on reports tune on validation, and report test."""
     return "given" if holds_reports else "official"
 
 

@@ -35,7 +35,7 @@ class Task(ABC):
         """A prediction's text as a file holds it. What is scored is what is written."""
 
     def references(self, studies: Sequence[Study]) -> dict[str, str] | None:
-        """None unless every study has a label: a score on a part of a set would mislead."""
+        """The labels by id, or None unless all studies have one: a partial score would mislead."""
         labels = {study.id: label for study in studies if (label := self.label(study)) is not None}
         return labels if len(labels) == len(studies) and any(labels.values()) else None
 

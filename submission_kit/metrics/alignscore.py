@@ -89,7 +89,7 @@ class AlignScore(ModelMetric):
 
 
 def _cut(batch: Sequence[tuple[Ids, Ids]], room: int) -> list[tuple[Ids, Ids]]:
-    """The chunk gives way, unless some sentence would leave it no room at all."""
+    """Cut pairs to `room` tokens. Only chunks are cut, unless a sentence leaves them no room."""
     if any(len(sentence) >= room and len(chunk + sentence) > room for chunk, sentence in batch):
         return [share_room(chunk, sentence, room) for chunk, sentence in batch]
     return [(chunk[: room - len(sentence)], sentence) for chunk, sentence in batch]

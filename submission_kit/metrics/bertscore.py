@@ -39,7 +39,7 @@ MOST_TOKENS = 4096
 
 
 class BERTScore(ModelMetric):
-    """Keep one for many calls: it holds the model, and the vectors of the texts it has seen."""
+    """BERTScore. Keep one for many calls: it holds the model, and the texts' vectors."""
 
     name = "bertscore"
     official = OfficialModel("microsoft/deberta-xlarge-mnli")

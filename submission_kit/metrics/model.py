@@ -22,7 +22,7 @@ class Model:
 
     @property
     def longest_input(self) -> int:
-        """For a model that cuts every input to the number of positions that it has."""
+        """The most tokens of an input, for a metric that always cuts it to the positions."""
         return self.architecture.longest_input or self.architecture.max_position_embeddings
 
     def key(self, *settings: object) -> str:

@@ -92,7 +92,7 @@ def _whole(model: PretrainedModel) -> ModelFiles:
 
 
 def _map_safetensors(path: Path) -> dict[str, np.ndarray]:
-    """The library checks the file. It would also copy every tensor, used or not."""
+    """A file's tensors, memory-mapped. The library only checks it, as it would copy them all."""
     from safetensors import SafetensorError, safe_open
 
     try:

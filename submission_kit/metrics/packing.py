@@ -9,7 +9,7 @@ SHORTEST_FIXED_ROW = 256
 
 @dataclass(frozen=True)
 class Batch:
-    """`slots` gives each text, by its number, a row and the places that it takes there."""
+    """A packed batch. `slots` gives each text, by its number, a row and its places there."""
 
     rows: int
     length: int

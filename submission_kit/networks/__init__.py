@@ -1,1 +1,1 @@
-"""Keras networks, with one training loop, one beam search and one sampler for all of them."""
+"""Keras networks, with one training loop and one beam search for all of them."""

@@ -41,7 +41,7 @@ def worker_place() -> tuple[int, int]:
 
 @cache
 def strategy() -> Any:
-    """A network and its optimiser train on all devices if they are made in this one's scope."""
+    """The distribution strategy. A network that is made in its scope trains on all devices."""
     hardware.prepare_to_train()
     import tensorflow as tf
 
@@ -57,7 +57,7 @@ def from_chief(value: float) -> float:
 
 
 def all_agree(condition: bool) -> bool:
-    """Work that the workers do together may be skipped only if every one of them can skip it."""
+    """Whether `condition` holds on every worker. Joint work is skipped by all or by none."""
     if worker_place()[1] == 1:
         return condition
     return not _sum_over_replicas(lambda replica: np.int64(not condition))

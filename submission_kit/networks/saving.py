@@ -25,7 +25,10 @@ def save_network(network: Decoder, tokenizer: Tokenizer, path: Path) -> None:
 def load_network(
     path: Path, precision: str = "float32", seed: int = 0
 ) -> tuple[Decoder, Tokenizer]:
-    """Importing this module registers the networks, so `keras.saving.load_model` works too."""
+    """Read what `save_network` wrote.
+
+    Importing this module registers the networks, so `keras.saving.load_model` works too.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             tokenizer = msgspec.json.decode(archive.read(TOKENIZER), type=Tokenizer)

@@ -138,7 +138,9 @@ class BeamSearch:
         return select(candidates, ops.top_k(live, self.width)[1])
 
     def _settled(self, beam: Beam, best: Hypotheses) -> Tensor:
-        """Sums only fall, so no live hypothesis can pass an ended one that is ahead of it.
+        """For each study, whether its best captions can no longer change.
+
+        Sums only fall, so no live hypothesis can pass an ended one that is ahead of it.
 
         A mean can still rise. Hugging Face stops all the same once a full beam of them is ahead.
         """

@@ -1,4 +1,4 @@
-"""Decoding a token at a time, with a key and value cache: what beam search and sampling share.
+"""Decoding a token at a time, with a key and value cache, for the beam search.
 
 The cache only grows. Step t writes its K hypotheses into slots tK to tK + K - 1 of their study,
 and each hypothesis carries a mask of the slots that are its ancestors. Choosing among hypotheses

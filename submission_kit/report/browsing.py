@@ -32,7 +32,7 @@ class _Pool(dict[Value, int], Generic[Value]):
 
 
 def browsing_data(board: Board, album: Album, colour: Callable[[System], str]) -> dict[str, Any]:
-    """Lists by study are in the order of `ids`. A text is given by its position in `texts`."""
+    """A board's data for the script. Lists by study follow `ids`, and a text is an index."""
     ids, references = board.ids, board.first.references
     is_concepts = board.record.task == "concepts"
     texts: _Pool[str] = _Pool()

@@ -39,7 +39,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Line:
-    """The references are the one line that has no system."""
+    """A line on a chart. That of the references has no system."""
 
     label: str
     system: System | None

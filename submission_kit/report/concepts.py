@@ -17,7 +17,7 @@ class Detections(NamedTuple):
 
 
 class Concept(NamedTuple):
-    """`studies` counts the references that have it, and `systems` is in the board's order."""
+    """A row of the table. `studies` counts the references that have the concept."""
 
     code: str
     name: str

@@ -23,7 +23,7 @@ DIFFERENT_SPLITS = (
 
 
 def ranking(results: Sequence[Result]) -> str:
-    """Empty if no two runs are seeds of one system or share their references."""
+    """The tables as text. It is empty if no two runs are seeds of a system or share references."""
     results = list({result.folder.resolve(): result for result in results}.values())
     alike = defaultdict(list)
     for result in results:

@@ -56,7 +56,7 @@ class Run:
 
     @cached_property
     def reused_ids(self) -> set[str]:
-        """Format 1 let a test study share its id with another, and kept only its own images."""
+        """Ids of both a test and a labelled study. Format 1 kept only the test study's images."""
         test = self.splits["test"].texts if "test" in self.splits else {}
         others = (labels for split, labels in self.labels.items() if split != "test")
         return {name for labels in others for name in labels.keys() & test.keys()}
@@ -83,7 +83,7 @@ def read_stored(result: Result, path: Path, kind: type[Content]) -> Content:
 
 
 class _Reader:
-    """Runs on one data set store the same references, which are parsed once."""
+    """Reads runs. Those on one data set store the same references, which are parsed once."""
 
     def __init__(self) -> None:
         self._texts: dict[tuple[str, str], Texts] = {}

@@ -164,7 +164,7 @@ def _subject(record: Record, earlier: Sequence[Section]) -> str:
 
 
 def _are_alike(one: Run, other: Run) -> bool:
-    """Runs that trained on different parts of a download still share held-out references."""
+    """Whether two runs share a section: the same rules, and the same data or references."""
     ours, theirs = one.result.record, other.result.record
     if _rules(ours) != _rules(theirs):
         return False

@@ -72,7 +72,7 @@ class FeatureShards:
                     self._places[digest.decode("latin-1")].append((path, offset))
 
     def _rows(self, path: Path, places: list[tuple[int, int]]) -> Iterator[tuple[int, np.void]]:
-        """It stops early if the shard has been cut short or removed."""
+        """The rows at `places`. It stops early if the shard has been cut short or removed."""
         with suppress(FileNotFoundError, ValueError), path.open("rb") as shard:
             for position, offset in places:
                 shard.seek(offset)

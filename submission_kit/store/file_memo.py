@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
-    """Columns, which load and compare several times faster than rows."""
+    """The stored facts, as columns, which load and compare several times faster than rows."""
 
     names: list[str] = []
     stamps: list[int | None] = []

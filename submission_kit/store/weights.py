@@ -86,6 +86,8 @@ class KerasFile:
 
 @dataclass(frozen=True)
 class LocalFile:
+    """A file that the user named, or that the run has trained."""
+
     path: Path
 
 
@@ -211,7 +213,7 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _fits_its_blob(path: Path) -> bool:
-    """The hub's cache links each large file to a blob that is named by the published SHA-256."""
+    """Whether a file in the hub's cache is intact. Its blob is named by the published SHA-256."""
     blob = path.resolve().name
     return not re.fullmatch("[0-9a-f]{64}", blob) or blob == _digest(path)
 

@@ -25,7 +25,7 @@ def resized(image: Image.Image, spec: FeatureSpec) -> np.ndarray:
 def random_crop(
     image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
 ) -> np.ndarray:
-    """UMass's: squashed to 256 a side, and a random 224 of that."""
+    """UMass's augmentation: squashed to 256 a side, and a random 224 of that."""
     side = _uncropped(spec)
     return _anywhere(_scaled(image, spec, side, side), spec, generator)
 
@@ -33,7 +33,7 @@ def random_crop(
 def random_crop_and_mirror(
     image: Image.Image, spec: FeatureSpec, generator: np.random.Generator
 ) -> np.ndarray:
-    """R2Gen's: the shorter side to 256, a random crop of 224, and half the time a mirror image."""
+    """R2Gen's augmentation: the shorter side to 256, a random 224, and half the time mirrored."""
     width, height = (side * _uncropped(spec) // min(image.size) for side in image.size)
     crop = _anywhere(_scaled(image, spec, width, height), spec, generator)
     return crop[:, ::-1] if generator.random() < 0.5 else crop

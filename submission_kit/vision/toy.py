@@ -32,7 +32,7 @@ class ToyFeatureBank(FeatureBank):
         self.engine = "trial"
 
     def _in_place_of(self, spec: FeatureSpec) -> FeatureSpec:
-        """Only its download would tell how a model from the hub frames its images."""
+        """`spec`, or DINOv2's for a model from the hub, whose framing only a download tells."""
         is_unknown = isinstance(spec.architecture, HubEncoder)
         return FeatureSpec("DINOv2", patches=spec.patches) if is_unknown else spec
 

@@ -14,7 +14,7 @@ HOW_TO_WRITE = "Write it with np.savez(path, ids=list_of_ids, vectors=array), on
 
 
 class VectorFile:
-    """`vectors` is `[id, width]`, or `[id, patch, width]`.
+    """A user's vectors, by image. The file's `vectors` is `[id, width]`, or `[id, patch, width]`.
 
     An id is a study's. To give each view of a study its own vector, use the images' file names.
     """

@@ -50,6 +50,8 @@ class VoteSettings(Settings, frozen=True):
 
 
 class Vote(Captioner[VoteSettings]):
+    """A majority vote. A prediction's `confidence` is the share of members in the majority."""
+
     settings_type = VoteSettings
 
     def fit(self, data: Labelled) -> None:
@@ -79,7 +81,7 @@ class Vote(Captioner[VoteSettings]):
         return predictions
 
     def _elect(self, ballot: Sequence[Prediction]) -> Prediction:
-        """The ballot lists the best member first, so that member wins a tie."""
+        """The winner for one study. The best member comes first in `ballot`, and wins a tie."""
         support, captions = _support(ballot), [vote.text for vote in ballot]
         if self.settings.unit == "sentence":
             text = frequent_sentences(captions, self.settings.sentences)

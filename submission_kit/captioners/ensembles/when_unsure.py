@@ -27,6 +27,8 @@ class WhenUnsureSettings(Settings, frozen=True):
 
 
 class WhenUnsure(Captioner[WhenUnsureSettings]):
+    """Falls back on a second run where the first one's confidence is below a threshold."""
+
     settings_type = WhenUnsureSettings
 
     def fit(self, data: Labelled) -> None:

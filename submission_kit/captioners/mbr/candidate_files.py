@@ -33,5 +33,5 @@ def file_candidates(
 
 
 def _bare(name: str) -> str:
-    """Without folders, whichever slash parts them, and without an image's ending."""
+    """An id without its folders, under either kind of slash, and without an image's ending."""
     return bare_id(PureWindowsPath(name).name)

@@ -121,7 +121,7 @@ def _evidence(similarities: np.ndarray, hubness: np.ndarray) -> np.ndarray:
 
 
 def _log_probabilities(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The last column is for a caption that no neighbour has."""
+    """`[image, neighbour]` under the logit, with a last column for "no neighbour's caption"."""
     logits = np.pad(evidence @ weights, ((0, 0), (0, 1)))
     return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
@@ -132,7 +132,7 @@ def _examples(
     """The evidence for the sample's studies, and which of their neighbours have their caption.
 
     Each study is an example twice: with the rest of its case among the neighbours, and without.
-    That labelled images share cases is thus taken as no promise that new images will.
+    The model therefore does not assume that new images share cases as often as labelled ones do.
     """
     everyone, count = np.arange(len(vectors)), min(2 * SURROUNDING, len(vectors))
     evidence, shared = [], []

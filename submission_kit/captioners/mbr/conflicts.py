@@ -24,7 +24,7 @@ def content_words(text: str) -> list[str]:
 
 
 def conflicting_pairs(captions: Iterable[str]) -> set[tuple[str, str]]:
-    """Each pair is in alphabetical order. A caption that several images have counts once."""
+    """The conflicting words, each pair in alphabetical order. A repeated caption counts once."""
     from sklearn.preprocessing import MultiLabelBinarizer
 
     binariser = MultiLabelBinarizer(sparse_output=True)

@@ -21,7 +21,7 @@ from submission_kit.datasets.dataset import Views
 LEAST_PROBABILITY = 0.02
 
 
-# From the pool's weights for some images, to what each may be given if its caption is new.
+# Gives each image's best candidates for a new caption, from its weights on the labelled captions.
 Proposer = Callable[[np.ndarray], list[list[Candidate]]]
 
 
@@ -73,7 +73,7 @@ class Consensus(Captioner[ConsensusSettings]):
 
     def _proposer(self, references: References, stored: str, count: int) -> Proposer:
         rows = None
-        if (self.folder / f"{stored}.json").exists():  # Format 1 has one list for all images.
+        if (self.folder / f"{stored}.json").exists():  # Run folders of format 1 store a list.
             shortlist = self.load(stored, list[Candidate])
         else:
             rows = _consistent(references.pool)

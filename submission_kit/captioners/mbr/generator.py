@@ -46,7 +46,7 @@ ROWS_PER_BLOCK = 4096
 STUDIES_PER_BLOCK = 500
 SAMPLES_PER_STUDY = 128
 SAMPLES_PER_PREFIX = 1024
-# A writer wants the likely continuation more than the one that scores, so fluency counts for more.
+# Multiplies `fluency` when continuing a prefix, where the likely text matters more than its score.
 PREFIX_FLUENCY = 4
 
 
@@ -57,12 +57,14 @@ class GeneratorSettings(Settings, frozen=True):
         encoders: The image encoders, whose features are joined with equal weight.
         minimum_count: A word that is rarer in training is never written.
         vocabulary_size: The most words that the network knows.
-        max_tokens: The most words and marks in a generated caption.
+        max_tokens: The most words and punctuation marks in a generated caption.
         hidden_dim: The width of the GRU.
         epochs: How often the network sees each caption of a small set.
-        max_examples: A large set gets fewer epochs, so as to stay near this, but at least one.
+        max_examples: About how many captions training sees in all. A large set therefore gets
+            fewer epochs, but at least one.
         learning_rate: AdamW's highest rate.
-        samples: The most samples drawn for the bank. Those that break a rule are dropped.
+        samples: The most captions that are sampled for the bank of sentences, from which every
+            image chooses. Those that break a rule are dropped.
         temperature: Below 1, sampling favours the likely words.
         ridge: The penalty of the regression from images to words.
         fluency: The weight of a sentence's mean log-probability beside its expected overlap.
@@ -91,7 +93,10 @@ class GeneratorSettings(Settings, frozen=True):
 
 
 class Generator(Captioner[GeneratorSettings]):
-    """A text's `confidence` is the weighted sum of its expected overlap, fluency and relevance."""
+    """Picks each image's sentences from a bank that a GRU has written.
+
+    A text's `confidence` is the weighted sum of its expected overlap, fluency and relevance.
+    """
 
     settings_type = GeneratorSettings
     cached = True

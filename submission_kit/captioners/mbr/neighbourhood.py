@@ -55,7 +55,7 @@ class Neighbourhood(NamedTuple):
         return cls(centre, components, vectors @ components.T, matcher)
 
     def similar(self, vectors: np.ndarray, count: int) -> Similar:
-        """Float64 keeps the rest of a batch out of an image's rounding."""
+        """Each image's `count` nearest studies, in float64 so that batching changes no result."""
         vectors = vectors.astype(np.float64)
         queries = (vectors @ self.components.T).astype(np.float32)
         rows, similarities = nearest(queries, self.projected, count)

@@ -16,7 +16,7 @@ import numpy as np
 from submission_kit.captioners.mbr.case_matching import CaseMatcher, Matches
 from submission_kit.captioners.retrieval.kernel_ridge import kernel
 
-# What the arrays of format 1 were called, and the values of those that it could leave out.
+# Run folders of format 1 store these arrays under other names, and may leave out two.
 FORMAT_1_NAMES = {
     "strong": "damping",
     "flattened": "whitened",

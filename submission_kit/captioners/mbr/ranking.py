@@ -44,7 +44,7 @@ class Offer(NamedTuple):
         corpus: Corpus,
         utility: Utility,
     ) -> Self:
-        """`lists` has each member's candidates, the best first."""
+        """The offer for one `image`. `lists` has each member's candidates, the best first."""
         texts = list(dict.fromkeys(found.text for member in lists for found in member)) or [""]
         matched, rows = similar.matches.rows[image], similar.rows[image]
         references = [corpus.captions[row] for row in (*matched, *rows)]

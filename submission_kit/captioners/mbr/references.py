@@ -50,7 +50,8 @@ class ReferenceSettings(Settings, frozen=True):
         pool: How many labelled captions, a seeded sample, stand in for a new caption.
         ridges: The regression's penalties to try. The best on held-out cases is taken.
         sharpness: The higher, the more the regression relies on the most similar images.
-        whitened_components: How many principal components are weakened to match cases.
+        whitened_components: How many principal components of the features are weakened before
+            looking for images of the same case. They show modality and anatomy, not the patient.
         narrow_above: Above this many labelled studies, cases are matched on `kept_components`.
         kept_components: The principal components that a large set is matched on.
     """
@@ -82,7 +83,7 @@ class Candidate(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """The best ridge, and under it each caption's token probabilities were its case unlabelled."""
+    """The best ridge, and each caption's token probabilities under it with its case left out."""
 
     ridge: float
     captions: list[str]
@@ -159,7 +160,7 @@ class References:
         return self.corpus.captions[: len(self.model.regression.pool)]
 
     def posteriors(self, studies: Sequence[Views]) -> Iterator[Posterior]:
-        """Block by block. Float64 keeps the rest of a block out of an image's rounding."""
+        """The studies' posteriors in blocks, in float64 so that batching changes no result."""
         for start in range(0, len(studies), STUDIES_PER_BLOCK):
             block = studies[start : start + STUDIES_PER_BLOCK]
             features = fusion.study_features(self.context.bank, self.settings.features(), block)

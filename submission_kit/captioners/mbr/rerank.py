@@ -49,15 +49,16 @@ class RerankSettings(Settings, frozen=True):
         members: Runs that offer candidates.
         files: Your own predictions, as a pair of files: for validation, and for test. A file may
             have several texts for an image, the best first. For several models, a table of pairs.
-        neighbours: How many of the most similar labelled images offer their whole caption, out
-            of the `references`.
+        neighbours: How many of the most similar labelled images offer their whole caption. At
+            most `references` do.
         candidates: The most texts that are taken from each member or file for an image.
         utility: The metric to aim at, or a table of metrics and their weights. `auto` is the
             metric that the data set is selected by.
         models: For a metric of `utility`, a model to use in place of its official one.
         references: How many similar images' captions stand in for an image's own.
         confidence: The weight of a member's own confidence beside the expected utility.
-        learn: Fit the weights of the ranking on dev. Otherwise only those two count.
+        learn: Fit the weights of the ranking on dev. Otherwise only the expected utility and
+            `confidence` count.
         encoders: The image encoders by which similar images are found.
     """
 
@@ -112,7 +113,7 @@ class RerankSettings(Settings, frozen=True):
 
 
 class Rerank(Captioner[RerankSettings]):
-    """A prediction's `confidence` is its score in `ranking`."""
+    """Picks among its members' candidates by the score of `ranking`, which is the `confidence`."""
 
     settings_type = RerankSettings
 
@@ -152,7 +153,7 @@ class Rerank(Captioner[RerankSettings]):
         return ranked
 
     def complete(self, studies: Sequence[Views], prefix: str) -> list[Prediction] | None:
-        """By the first member that can continue a text."""
+        """The continuations by the first member that can continue a text."""
         completions = (member.complete(studies, prefix) for member in self.parents.values())
         return next((found for found in completions if found is not None), None)
 

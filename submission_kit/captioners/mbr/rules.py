@@ -14,7 +14,7 @@ from submission_kit.networks.tokenizers import Words
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Statistics with a threshold come from a seeded sample, so that it means the same on any set.
+# Counts are taken on a seeded sample of this size, so that their thresholds suit any data set.
 SAMPLE = 3500
 # A word is visual above this `visualness`.
 VISUAL = 0.15
@@ -25,14 +25,14 @@ SAME_CONTEXTS = 0.35
 LIKE_CONTEXTS, IN_PHRASE, PHRASE_TOKENS = 0.2, 0.4, 3
 # Words that are together this many times as often as by chance are no alternatives.
 ATTRACTION = 2.0
-# Two words in a row are a slip of the pen if they occur less than this share of chance's count.
+# Two words in a row count as a typing slip if they occur under this share as often as by chance.
 SLIP = 0.25
 # Stems that agree in this many letters count as one, as those of "abdomen" and "abdominal" do.
 STEM_LETTERS = 5
 
 
 class Rules(NamedTuple):
-    """Tables by token id.
+    """The rules, as tables that are indexed by token id.
 
     Attributes:
         writable: Words, commas, brackets and the full stop. A number would be an invented fact.
@@ -54,7 +54,7 @@ class Rules(NamedTuple):
     def learn(
         cls, words: Words, captions: Sequence[str], ids: Sequence[list[int]], vectors: np.ndarray
     ) -> Self:
-        """`ids` are the whole captions' tokens, and `vectors` their images' unit vectors."""
+        """Learn the rules from the captions, their token `ids` and their images' unit `vectors`."""
         tokens, stop = words.tokens, words.ids[STOP]
         bigrams, ends = _bigrams(ids, words.size), np.zeros((words.size, words.size), bool)
         follows = (
@@ -63,7 +63,7 @@ class Rules(NamedTuple):
         for row in ids:
             for place in range(2, len(row)):
                 ends[row[place - 2], row[place - 1]] |= row[place] == stop
-        follows[0] = ends[0] = True  # Anything may follow a word of a writer's that is unknown.
+        follows[0] = ends[0] = True  # Anything may follow an unknown word in a prefix.
 
         holds = _holds(ids, words.size)
         visual = visualness(holds, vectors) > VISUAL

@@ -23,7 +23,7 @@ NETWORK_FILE = "network.keras"
 
 @dataclass(frozen=True)
 class SentenceWriter:
-    """`components` turn a fused vector into the network's input."""
+    """Samples sentences for images. `components` turn a fused vector into the network's input."""
 
     network: "ConditionedGRU"
     words: Words

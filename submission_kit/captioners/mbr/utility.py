@@ -24,7 +24,7 @@ class Utility:
     def named(
         cls, weights: Mapping[str, float], models: Mapping[str, str], context: Context
     ) -> Self:
-        """`auto` is the run's selection metric. `models` has stand-in models by metric."""
+        """The utility of metrics by name. `auto` is the selection metric; `models` stand in."""
         options, total, terms = MetricOptions(context.edition), sum(weights.values()), []
         for name, weight in weights.items():
             metric = (

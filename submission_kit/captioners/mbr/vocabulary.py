@@ -13,7 +13,9 @@ MOST_COLUMNS = 1500
 
 
 class TokenVocabulary:
-    """A column is the first, second or later use of a token, since a metric counts each use.
+    """The columns of those vectors: the first, second or later use of each common token.
+
+    A metric counts each use of a token, so a repeated one needs several columns.
 
     Attributes:
         tokens: Each column's token.

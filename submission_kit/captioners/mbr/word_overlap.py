@@ -12,11 +12,11 @@ With a typical size m in place of |c|, the parts that depend on y are [t in y] /
 
 to first order. One sparse product then scores every text for an image.
 
-Overlap alone never minds a word that the image speaks against. The relevance of a text does:
+Overlap does not penalise a word that the image makes unlikely. The relevance of a text does:
 
     relevance(c, x) = sum_t v_t [t in c] log(q_t / mean q_t)
 
-This is the pointwise mutual information of each word with the image, by the word's visualness v.
+This is the pointwise mutual information of each word with the image, weighted by its visualness v.
 """
 
 from collections import Counter
@@ -46,7 +46,14 @@ HALF_TRUSTED = 5
 
 
 class WordOverlap(NamedTuple):
-    """The columns (a word and which use of it), their w, v and mean q, m, and the regression."""
+    """The fitted model of the equations above.
+
+    Attributes:
+        columns: Each is a word and which use of it, such as `mass 0` for the first.
+        weights, visual, means: Each column's w, v and mean q.
+        typical: The size m.
+        regression: Predicts q and z from an image's vector.
+    """
 
     columns: np.ndarray
     weights: np.ndarray
@@ -87,13 +94,13 @@ class WordOverlap(NamedTuple):
         return _multi_hot(list(map(_columns, texts)), self.columns)
 
     def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
-        """`[image, text]`, from `encode` and what `regression` predicts for the images."""
+        """E[F] as `[image, text]`, from `encode` and what `regression` predicts for the images."""
         q, z = predicted[:, :-1], predicted[:, -1:].clip(0, 0.9 / self.typical)
         matched, sizes = (encoded @ (self.weights * q).T).T, encoded @ self.weights
         return (1 + RECALL) * matched / (1 + z * (sizes - self.typical))
 
     def relevance(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
-        """`[image, text]`, from the same."""
+        """The relevance as `[image, text]`, from the same arguments as `expected`."""
         ratios = (predicted[:, :-1].clip(0) / self.means + SMOOTHING) / (1 + SMOOTHING)
         return (encoded @ (self.visual * np.log(ratios)).T).T
 

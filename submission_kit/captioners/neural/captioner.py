@@ -27,13 +27,13 @@ SettingsType = TypeVar("SettingsType", bound=NetworkSettings)
 
 
 class NeuralCaptioner(Captioner[SettingsType]):
-    """A subclass names its settings and writes `new_recipe`."""
+    """A method that trains a network. A subclass names its settings and writes `new_recipe`."""
 
     cached = True
 
     @abstractmethod
     def new_recipe(self) -> "Recipe":
-        """Keras has been started, and may be imported here."""
+        """The network and its training. Keras has been started, and may be imported here."""
 
     @cached_property
     def recipe(self) -> "Recipe":

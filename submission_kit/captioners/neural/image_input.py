@@ -34,7 +34,7 @@ class ImageInput:
     augmentation: Augmentation | None = None
 
     def __call__(self, studies: Sequence[Views], random: np.random.Generator | None) -> np.ndarray:
-        """Images are augmented only with `random`, which only a training gives."""
+        """The batch's input. Images are augmented if `random` is given, as it is in training."""
         if self.from_pixels:
             return pixels(self.spec, studies, self.views, self.augmentation, random)
         return patches(self.bank, self.spec, studies, self.views)
@@ -71,7 +71,7 @@ def pixels(
     augment: Augmentation | None,
     generator: np.random.Generator | None,
 ) -> np.ndarray:
-    """`[study, view, height, width, 3]`."""
+    """The studies' pixels, as `[study, view, height, width, 3]`."""
     paths = first_views(studies, count)
     draws = [None] * len(paths) if generator is None else generator.spawn(len(paths))
 

@@ -51,7 +51,7 @@ SHA256 = {
 
 
 def pretrained_files(architecture: Architecture, weights: str) -> dict[str, Source]:
-    """`weights` is `declared`, or a folder with the three files."""
+    """The model's weights and tokenizer. `weights` is `declared`, or a folder that has them."""
     files = SHA256[architecture]
     if weights == "declared":
         return {name: HubFile(*REPOSITORIES[architecture], name, files[name]) for name in files}
@@ -135,7 +135,7 @@ class LanguageModel(Captioner[LanguageModelSettings]):
         return self._model(final=True).complete([()], prefix, self._decoding()) * len(studies)
 
     def _is_caption_only(self) -> bool:
-        """A run folder of format 1 holds the caption, and no network."""
+        """Whether the folder holds only the caption and no network, as those of format 1 do."""
         return (self.folder / "caption.json").exists()
 
     def _decoding(self, keep: int = 1) -> "Decoding":

@@ -27,7 +27,7 @@ class M2TSettings(TransformerSettings, frozen=True):
 
 
 class M2TCaptioner(NeuralCaptioner[M2TSettings]):
-    """Cornia et al. 2020, arxiv.org/abs/1912.08226."""
+    """The Meshed-Memory Transformer: Cornia et al. 2020, arxiv.org/abs/1912.08226."""
 
     settings_type = M2TSettings
 

@@ -20,7 +20,7 @@ class R2GenSettings(TransformerSettings, frozen=True):
         memory_slots: The rows of the relational memory.
         memory_heads: The attention heads of the relational memory.
         patch_dropout: The dropout on the projected patches.
-        decay_epochs: How often the learning rates fall to a tenth.
+        decay_epochs: The learning rates fall to a tenth after every so many epochs.
         clip_value: The limit on each element of the gradient.
         weight_decay: The weight of the L2 penalty.
     """
@@ -49,7 +49,7 @@ class R2GenSettings(TransformerSettings, frozen=True):
 
 
 class R2GenCaptioner(NeuralCaptioner[R2GenSettings]):
-    """Chen et al. 2020, arxiv.org/abs/2010.16056."""
+    """R2Gen, the memory-driven Transformer: Chen et al. 2020, arxiv.org/abs/2010.16056."""
 
     settings_type = R2GenSettings
 

@@ -41,9 +41,10 @@ class RecurrentSettings(NetworkSettings, frozen=True):
         most_words: The size of the vocabulary. 0 sets no limit.
         long_captions: Whether to `cut` or to `drop` a training caption of over `max_words`.
         embedding_dim: The width of a word's vector.
-        decay_epochs: How often the learning rate falls to a tenth. 0 is never.
+        decay_epochs: The learning rate falls to a tenth after every so many epochs. 0 is never.
         keep_best: End with the epoch that scores best on dev, and not with the last.
-        milestone: A shorter run's `epochs`. Its state is cached, and a longer one goes on from it.
+        milestone: The epoch at which the training's state is cached, so that a run with more
+            `epochs` goes on from a shorter one. 0 is none.
     """
 
     network: str = "show-and-tell"

@@ -1,8 +1,8 @@
 """Top-k sampling that drops a sample as soon as it breaks a rule.
 
-Forbidding a word would push the network on to a worse one, and the sentence off its grammar. To
-reject keeps what survives fluent. Most samples end early, so the batch shrinks at every step, and
-this is several times as quick as a compiled loop of fixed size.
+Forbidding a word would force the network to take a worse one, which breaks the grammar. Dropping
+the whole sample leaves the others fluent. Most samples end early, so the batch shrinks at every
+step, and this is several times as quick as a compiled loop of fixed size.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -88,7 +88,7 @@ class RejectionSampler:
     def _draw(
         self, logits: Tensor, writable: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """By the Gumbel-max trick. The log-probabilities are among the top k."""
+        """Each row's token, by the Gumbel-max trick, and its log-probability among the top k."""
         penalties = np.where(writable, 0, FORBIDDEN).astype(np.float32)
         top, tokens = ops.top_k(logits + penalties, min(TOP_K, len(writable)))
         logs, tokens = ops.convert_to_numpy(ops.log_softmax(top)), ops.convert_to_numpy(tokens)

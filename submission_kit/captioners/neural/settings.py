@@ -23,7 +23,7 @@ Penalty = Annotated[float, msgspec.Meta(ge=0, le=1000)]
 
 
 class NetworkSettings(Settings, frozen=True):
-    """What every network that writes captions from images can be told.
+    """The settings of every network that writes captions from images.
 
     Attributes:
         encoder: The pretrained image encoder.
@@ -83,14 +83,14 @@ class NetworkSettings(Settings, frozen=True):
 
     @property
     def from_pixels(self) -> bool:
-        """Otherwise an image always gives the same features, and they come from the cache."""
+        """Whether the network takes pixels. Otherwise its features come from the cache."""
         return self.fine_tune_cnn or self.augmentation is not None
 
     def image_input(self, bank: FeatureBank, views: int) -> ImageInput:
         return ImageInput(bank, self.spec, views, self.from_pixels, self.augmentation)
 
     def for_training(self) -> Self:
-        """The settings as a training decodes with them: no `prediction_only` one has a say."""
+        """The settings that validation decodes with, which ignore the `prediction_only` ones."""
         defaults = {about.name: about.default for about in msgspec.structs.fields(self)}
         decoding = {name: defaults[name] for name in self.prediction_only}
         return msgspec.structs.replace(self, **decoding | {"beam_size": self.training_beam_size})

@@ -30,7 +30,10 @@ Studies = Sequence[Study]
 
 @dataclass(frozen=True)
 class Trainer:
-    """Leaves a `CaptionModel` in `folder`. `key` is the model's, without the number of epochs."""
+    """Trains a recipe, and leaves a `CaptionModel` in `folder`.
+
+    `key` is the model's key without the number of epochs, and names its checkpoints.
+    """
 
     recipe: Recipe
     settings: NetworkSettings
@@ -116,7 +119,10 @@ class Trainer:
     def _self_critical(
         self, stage: SelfCritical, studies: Studies, config: TrainingConfig, dev: Studies | None
     ) -> History:
-        """On one device: its search draws dropout outside the step, which replicas cannot share."""
+        """The self-critical stage, which runs on one device.
+
+        Its search draws dropout outside the training step, and replicas cannot share those draws.
+        """
         gc.collect()  # Free the first stage's network and optimiser before these are made.
         recipe, images = self.recipe, partial(self.settings.image_input, self.context.bank)
         model = CaptionModel.load(self.folder, recipe.text, images, self.context)

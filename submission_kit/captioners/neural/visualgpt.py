@@ -47,7 +47,7 @@ class VisualGPTSettings(TransformerSettings, frozen=True):
 
 
 class VisualGPTCaptioner(NeuralCaptioner[VisualGPTSettings]):
-    """Chen et al. 2022, arxiv.org/abs/2102.10407."""
+    """VisualGPT, a GPT-2 that attends to images: Chen et al. 2022, arxiv.org/abs/2102.10407."""
 
     settings_type = VisualGPTSettings
 

@@ -20,7 +20,7 @@ STUDIES_PER_BLOCK = 8192
 
 
 def feature_specs(encoders: Sequence[str]) -> tuple[FeatureSpec, ...]:
-    """The CNNs are resized as in the thesis's runs, whose cached features then serve here too."""
+    """The features to fuse. CNNs resize as in the thesis's runs, so as to share their cache."""
     cnns = {name for name, encoder in ENCODERS.items() if encoder.grid > 1}
     return tuple(
         FeatureSpec(name, resize="nearest" if name in cnns else "bicubic") for name in encoders

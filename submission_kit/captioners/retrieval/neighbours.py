@@ -27,6 +27,8 @@ class NeighbourSettings(SearchSettings, frozen=True):
 
 
 class Neighbours(Captioner[NeighbourSettings]):
+    """Nearest neighbours under a frozen encoder. The `confidence` is the best similarity."""
+
     settings_type = NeighbourSettings
 
     @property

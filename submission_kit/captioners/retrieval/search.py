@@ -127,7 +127,7 @@ class CaptionSearch:
     def _matches(
         self, studies: Sequence[Views], count: int, final: bool, groups: Sequence[str]
     ) -> list[list[Match]]:
-        """A study is as near to another as their two nearest vectors are."""
+        """Each study's `count` nearest. Two studies are as near as their two nearest vectors."""
         index = self.captioner.load("index", Index)
         owners = np.array(index.owners)
         if not final:

@@ -40,7 +40,7 @@ STAGE = "adapter"
 
 
 class VLMCaptioner(Captioner[VLMSettings]):
-    """The frozen weights are loaded once. The training and the refit swap their adapters in."""
+    """Tunes an adapter. The frozen weights are loaded once, for the training and the refit."""
 
     settings_type = VLMSettings
     cached = True
@@ -167,6 +167,6 @@ class VLMCaptioner(Captioner[VLMSettings]):
         requirements.require_room(parameters, self.context.precision, needs_gpu=needs_gpu)
 
     def _seed(self, views: Views) -> list[int]:
-        """From the images' content, so that a study has its samples in any company."""
+        """A study's seed, from its images, so that other studies do not affect its samples."""
         digests = self.context.bank.digests
         return [self.context.seed, *(zlib.crc32(digests[image].encode()) for image in views)]

@@ -41,7 +41,9 @@ def with_spare_row(inputs: Batch) -> Batch:
 
 
 class Conversation:
-    """The user's turn holds `views` images and the prompt, and the model's turn is the caption.
+    """Turns studies into the model's inputs, and its tokens back into text.
+
+    The user's turn holds `views` images and the prompt, and the model's turn is the caption.
 
     Attributes:
         prompt_length: The tokens before the caption, which are the same number for every study.

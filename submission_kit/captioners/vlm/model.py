@@ -53,7 +53,7 @@ class Adapter(keras.Model):
 
 
 class AdaptedModel(NamedTuple):
-    """`untrained` holds the adapter's first weights, with which the model is the pretrained one."""
+    """A model with its adapter. Under the adapter's `untrained` weights, it is as pretrained."""
 
     network: Gemma3CausalLM
     tokenizer: Gemma3Tokenizer
@@ -64,7 +64,7 @@ class AdaptedModel(NamedTuple):
     def load(
         cls, folder: Path | None, rank: int, layers: tuple[str, ...], seed: int, precision: str
     ) -> Self:
-        """Without a folder, as in a trial, the model is a toy with random weights."""
+        """Load the model in `folder`, or without one, as in a trial, a toy with random weights."""
         gc.collect()  # An earlier run's model may still fill the GPU.
         dtype = "bfloat16" if precision == "bfloat16" else "float32"
         with devices.strategy().scope(), building(seed, precision):

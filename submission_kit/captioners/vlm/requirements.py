@@ -34,7 +34,7 @@ def require_gemma3(folder: Path) -> None:
 
 
 def count_parameters(folder: Path) -> int:
-    """From the shapes in the headers of the weights' files."""
+    """The number of parameters, from the shapes in the headers of the weights' files."""
     return sum(map(_parameters_in, model_folder.weight_files(folder)))
 
 
@@ -52,7 +52,7 @@ def _parameters_in(path: Path) -> int:
 
 
 def gigabytes_needed(parameters: int, precision: str) -> float:
-    """An estimate, for one study at a time."""
+    """An estimate of the memory that training takes, for one study at a time."""
     return parameters * (2 if precision == "bfloat16" else 4) * (1 + WORKING_SHARE) / 1e9
 
 

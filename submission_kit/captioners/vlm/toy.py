@@ -47,7 +47,7 @@ def toy_backbone(
     pool_size: int = 4,
     dtype: str = "float32",
 ) -> Gemma3Backbone:
-    """It has MedGemma's options, and like it more outputs than its tokenizer has tokens."""
+    """A tiny backbone with MedGemma's options, and like it more outputs than there are tokens."""
     encoder = Gemma3VisionEncoder(
         image_size,
         patch_size,

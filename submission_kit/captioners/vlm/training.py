@@ -43,7 +43,7 @@ def caption_loss(
 
 
 def adamw(adapter: Adapter, settings: VLMSettings, steps: int) -> ParameterGroup:
-    """The rate rises in a straight line, and then falls to zero along a cosine."""
+    """AdamW, with a rate that rises in a straight line and then falls to zero along a cosine."""
     warmup_steps = int(settings.warmup * steps)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - warmup_steps, warmup_target=settings.learning_rate, warmup_steps=warmup_steps

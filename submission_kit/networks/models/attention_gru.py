@@ -12,7 +12,10 @@ from submission_kit.networks.models.recurrent_layers import SMALL_UNIFORM, Addit
 
 @keras.saving.register_keras_serializable("submission_kit")
 class AttentionGRU(Decoder):
-    """The GRU restarts from zero at every token, so its past acts only through the attention."""
+    """A GRU with additive attention over patches.
+
+    The GRU restarts from zero at every token, so its past acts only through the attention.
+    """
 
     def __init__(
         self,

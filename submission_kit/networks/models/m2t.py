@@ -139,7 +139,7 @@ class DecoderBlock(BuiltLayer):
 
 @keras.saving.register_keras_serializable("submission_kit")
 class M2T(Decoder):
-    """Cornia et al. 2020, arxiv.org/abs/1912.08226. The defaults are its sizes.
+    """The Meshed-Memory Transformer (Cornia et al. 2020, arxiv.org/abs/1912.08226), at its sizes.
 
     Args:
         layer_count: The decoder's layers. The encoder always has three.

@@ -110,7 +110,7 @@ class DecoderBlock(BuiltLayer):
 
 @keras.saving.register_keras_serializable("submission_kit")
 class R2Gen(Decoder):
-    """Chen et al. 2020, arxiv.org/abs/2010.16056. The defaults are its sizes for IU X-Ray.
+    """R2Gen (Chen et al. 2020, arxiv.org/abs/2010.16056). The defaults are its sizes for IU X-Ray.
 
     Args:
         feature_dim: The width of a patch.

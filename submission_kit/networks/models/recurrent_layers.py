@@ -36,7 +36,7 @@ class LSTM(BuiltLayer):
 class AdditiveAttention(BuiltLayer):
     """Bahdanau's attention over patches, in two halves so that their keys can be kept.
 
-    Calling it takes one query per row. In a search, a study's hypotheses are rows in a run.
+    Calling it takes one query per row. In a search, a study's hypotheses are consecutive rows.
     """
 
     def __init__(self, feature_dim: int, query_dim: int, attention_dim: int) -> None:

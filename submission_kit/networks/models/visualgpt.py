@@ -48,7 +48,7 @@ class GatedBlock(GPTBlock):
 
 @keras.saving.register_keras_serializable("submission_kit")
 class VisualGPT(Decoder):
-    """Chen et al. 2022, arxiv.org/abs/2102.10407. The defaults fit GPT-2 small.
+    """VisualGPT (Chen et al. 2022, arxiv.org/abs/2102.10407). The defaults fit GPT-2 small.
 
     Args:
         inner_dim: The width of the encoder's feed-forward layers.

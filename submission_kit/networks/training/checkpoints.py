@@ -21,7 +21,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 300
 def save_tensors(
     tensors: dict[str, np.ndarray], path: Path, metadata: dict[str, str] | None = None
 ) -> None:
-    """A full disk is an `OSError` here, as it is for every other file."""
+    """Write a safetensors file. A full disk is an `OSError`, as it is for every other file."""
     try:
         save_file(tensors, path, metadata)
     except SafetensorError as error:

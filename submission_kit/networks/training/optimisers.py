@@ -10,13 +10,13 @@ from submission_kit.networks.layers import Tensor
 from submission_kit.networks.training.step import ParameterGroup
 
 Variables = Sequence[keras.Variable]
-EPSILON = 1e-8  # PyTorch's. Keras adds it before the bias correction, which tells only early on.
+EPSILON = 1e-8  # PyTorch's. Keras adds it before the bias correction, which matters only early.
 
 
 def adam(
     variables: Variables, rate: float | LearningRateSchedule, clip_norm: float | None = None
 ) -> ParameterGroup:
-    """Optionally with a limit on the norm of the whole gradient."""
+    """Adam, optionally with a limit on the norm of the whole gradient."""
     optimizer = keras.optimizers.Adam(rate, epsilon=EPSILON)
     if clip_norm is None:
         return ParameterGroup(optimizer, variables)
@@ -36,7 +36,7 @@ def stepped(rate: float, decay_steps: int) -> LearningRateSchedule:
 def amsgrad(
     variables: Variables, rate: float, decay_steps: int, clip_value: float, weight_decay: float
 ) -> ParameterGroup:
-    """R2Gen's: a stepped rate, and an L2 term added after clipping."""
+    """R2Gen's optimiser: AMSGrad with a stepped rate, and an L2 term added after clipping."""
     schedule = stepped(rate, decay_steps)
 
     def adjust(gradients: list[Tensor]) -> list[Tensor]:

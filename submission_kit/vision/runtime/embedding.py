@@ -65,7 +65,7 @@ class Workers(Protocol):
 
 
 class Threads:
-    """This machine. With `keep`, the encoders stay loaded for the next call."""
+    """The workers of this machine. With `keep`, the encoders stay loaded for the next call."""
 
     def __init__(self, keep: bool = False) -> None:
         self.keep = keep
@@ -91,7 +91,7 @@ class Threads:
 
 
 def embed(loaded: Engines, jobs: Sequence[Job]) -> Features:
-    """Each image is decoded once for all the encoders, and only one is held at its full size."""
+    """The jobs' features. Each image is decoded once, and only one is held at its full size."""
     framed: Features = {spec: {} for spec in loaded}
     for job in jobs:
         sides = {spec: REDUCED_SIDE if spec in job.reduced else None for spec in job.specs}
