@@ -100,9 +100,8 @@ def compare(
 
     rows = systems(entries, over_seeds)
     table = {label: [contenders[e.position] for e in group] for label, group in rows.items()}
-    # Runs with different splits have different controls. The strongest stands for them all.
     splits = (contender.run for contender in contenders if contender.run)
-    first = max(splits, key=_control_strength, default=None)
+    first = max(splits, key=RunSplit.control_score, default=None)
     if first and CONSTANT not in table:
         stores = [store for contender in contenders for store in contender.stores]
         table[CONSTANT] = [Contender(first.constant, None, stores)]
@@ -162,9 +161,3 @@ def _add_stored(contenders: Sequence[Contender]) -> None:
                 for control in controls:
                     if metric.signature not in control.scores:
                         control.add([control.stored(metric.signature, control.pairs)])
-
-
-def _control_strength(run: RunSplit) -> float:
-    record = run.result.record
-    controls = record.controls.get(run.split)
-    return controls.constant[record.main_score] if controls else 0.0

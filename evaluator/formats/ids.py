@@ -83,10 +83,14 @@ def is_image(folder: Path, name: str) -> bool:
     if path.suffix[1:2].isalpha() or name.upper() == "DICOMDIR" or not path.is_file():
         return False
     try:
-        with path.open("rb") as file:
-            return file.read(_DICOM_PREAMBLE + 4)[_DICOM_PREAMBLE:] == b"DICM"
+        return has_dicom_prefix(path)
     except OSError as error:
         _refuse_unreadable(error)
+
+
+def has_dicom_prefix(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(_DICOM_PREAMBLE + 4)[_DICOM_PREAMBLE:] == b"DICM"
 
 
 def folder_ids(folder: StrPath) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evaluator.editions import EDITIONS
 
-RECORD = "result.json"
+RECORD, LOCK = "result.json", ".submission-kit.lock"
 SPLITS = ("train", "dev", "val", "test")
 SUBMISSIONS = tuple(sorted({edition.file_name for edition in EDITIONS.values()}))
 
@@ -88,7 +88,7 @@ class RunFiles:
 
     @property
     def lock(self) -> Path:
-        return self.path / ".submission-kit.lock"
+        return self.path / LOCK
 
     def walk(self) -> Iterator[str]:
         """Every file in the folder, as a record names it."""

@@ -80,7 +80,7 @@ class RTEx(Captioner[RTExSettings]):
         ]
 
     def measure(self, studies: Sequence[Study]) -> dict[str, float]:
-        """How well abnormal studies are ranked first: the area under the ROC curve, times 100."""
+        """How well abnormal studies are ranked first: the area under the ROC curve."""
         from sklearn.metrics import roc_auc_score
 
         indexed = [study for study in studies if study.concepts is not None]
@@ -88,7 +88,7 @@ class RTEx(Captioner[RTExSettings]):
         judged = self._judged(views_of(indexed), final=False) if len(set(abnormal)) > 1 else []
         if not judged:
             return {}
-        return {"abnormality_auc": 100 * roc_auc_score(abnormal, list(map(_abnormality, judged)))}
+        return {"abnormality_auc": roc_auc_score(abnormal, list(map(_abnormality, judged)))}
 
     def _judged(self, studies: Sequence[Views], final: bool) -> list[Probabilities]:
         """The ranker's probabilities, or nothing if this data set has no normal studies."""

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from evaluator.errors import InputError
+from evaluator.formats.ids import has_dicom_prefix
 from submission_kit.datasets.grey_levels import to_eight_bits
 
 # A mammogram has about 30 million.
@@ -14,7 +15,6 @@ FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
 WHITE_IS_ZERO = 0
 # Pillow keeps the upper 8 bits of 16-bit colour, which stay below this for a scan of 14 bits.
 DIMMEST_DEEP_COLOUR = 64
-DICOM_PREAMBLE = 128
 
 
 def load_image(path: Path, *, at_least: int | None = None) -> Image.Image:
@@ -32,9 +32,8 @@ def load_image(path: Path, *, at_least: int | None = None) -> Image.Image:
 
 
 def _read(path: Path, at_least: int | None) -> Image.Image:
-    with path.open("rb") as file:
-        if file.read(DICOM_PREAMBLE + 4)[DICOM_PREAMBLE:] == b"DICM":
-            return _read_dicom(path)
+    if has_dicom_prefix(path):
+        return _read_dicom(path)
     try:
         return _read_picture(path, at_least)
     except UnidentifiedImageError:

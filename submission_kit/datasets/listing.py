@@ -10,12 +10,13 @@ from pathlib import Path
 from evaluator.errors import InputError
 from evaluator.files import is_litter
 from evaluator.formats.ids import is_image
+from evaluator.results.folder import LOCK, RECORD
 from submission_kit.datasets.file_names import kind_of, split_of
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt")
 THUMBNAIL_CACHES = {"Thumbs.db", "desktop.ini"}
 # A run's folder holds a test.tsv of its own.
-RUN_MARKERS = {"result.json", ".lock"}
+RUN_MARKERS = {RECORD, LOCK, ".lock"}  # The last is the lock of format 1.
 LISTED_ALIKE = 5
 
 
@@ -65,7 +66,7 @@ def list_folder(root: Path, start: str = "") -> Listing:
             _skip_unreadable(listing, folder, start, error.strerror)
             continue
         if folder != start and not RUN_MARKERS.isdisjoint(entry.name for entry in entries):
-            listing.skipped[folder] = "it holds a result.json or .lock, like a run's folder"
+            listing.skipped[folder] = "it holds a result.json or a lock, like a run's folder"
             continue
         for entry in sorted(_note_files(listing, folder, entries), key=lambda entry: entry.name):
             enqueue = waiting.append if entry.is_symlink() else waiting.appendleft

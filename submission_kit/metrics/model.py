@@ -7,6 +7,7 @@ from submission_kit.metrics.architecture import Tensors, read_architecture
 from submission_kit.metrics.model_files import ModelFiles
 from submission_kit.metrics.tokenizer import Tokenizer
 from submission_kit.store.cache import content_key
+from submission_kit.store.model_folder import read_tensors
 
 # Raise it with any change that gives a model's outputs other values, so that none is reused.
 EQUATIONS_VERSION = 1
@@ -40,4 +41,4 @@ class Model:
         return tokenizer
 
     def read_tensors(self) -> Tensors:
-        return Tensors(self.files.read_tensors(), self.files.weights[0])
+        return Tensors(read_tensors(self.files.weights), self.files.weights[0])

@@ -1,10 +1,7 @@
 """Finding and reading a metric's model: its config, its tokenizer and its weights."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from evaluator.errors import InputError
 from submission_kit.store import model_folder
@@ -12,7 +9,6 @@ from submission_kit.store.cache import content_key
 from submission_kit.store.weights import HubFile, LocalFile, PretrainedModel, resolve
 
 CHECKPOINTS = ("*.ckpt", "*.pth")
-SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "bfloat16"}
 
 
 @dataclass(frozen=True)
@@ -23,16 +19,6 @@ class ModelFiles:
     tokenizer_folder: Path
     weights: tuple[Path, ...]
     digest: str
-
-    def read_tensors(self) -> dict[str, np.ndarray]:
-        """The weights by name, as views of the files where their format allows it."""
-        from submission_kit.store.pth import read_pth
-
-        tensors: dict[str, np.ndarray] = {}
-        for path in self.weights:
-            is_pickle = path.suffix != ".safetensors"
-            tensors |= read_pth(path, mapped=True) if is_pickle else _map_safetensors(path)
-        return tensors
 
 
 @dataclass(frozen=True)
@@ -89,22 +75,3 @@ def _whole(model: PretrainedModel) -> ModelFiles:
     found = resolve(model)
     weights = tuple(model_folder.weight_files(found.path))
     return ModelFiles(found.path / "config.json", found.path, weights, found.digest)
-
-
-def _map_safetensors(path: Path) -> dict[str, np.ndarray]:
-    """A file's tensors, memory-mapped. The library only checks it, as it would copy them all."""
-    from safetensors import SafetensorError, safe_open
-
-    try:
-        with safe_open(path, "numpy") as file:
-            names = file.keys()
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
-    content = np.asarray(np.memmap(path, mode="c"))
-    start = 8 + int(content[:8].view("<u8")[0])
-    header, body = json.loads(content[8:start].tobytes()), content[start:]
-    return {
-        name: body[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
-        for name in names
-        if (dtype := SAFETENSORS_TYPES.get((entry := header[name])["dtype"]))
-    }

@@ -42,7 +42,7 @@ class Board:
     Attributes:
         key: Its name in the page's address.
         comparison: None where the references are withheld.
-        control: The constant predictions of the run that was given first, which `compare` scores.
+        control: The strongest of the runs' constant predictions, which `compare` scores.
         repeated: The studies whose reference caption is in training, letter for letter.
     """
 
@@ -206,7 +206,7 @@ def _board(key: str, split: str, runs: Sequence[Run], gaps: Gaps) -> Board | Non
             return None
         compared = _compared(runs, split)
     scored = (System(r.label, tuple(runs[at] for at in r.results), r) for r in compared.rows)
-    control = runs[0].splits[split].constant
+    control = max((run.splits[split] for run in runs), key=RunSplit.control_score).constant
     return Board(key, split, tuple(scored), compared, control, _repeated(runs[0], split))
 
 

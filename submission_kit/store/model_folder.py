@@ -1,5 +1,7 @@
 """The files of a pretrained model, as transformers, OpenCLIP and KerasHub lay them out."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ WEIGHT_FORMATS = {
     "model.weights.h5": "model.weights.h5",
     "model.weights.json": "model*.weights.*",
 }
+SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "bfloat16"}
 
 
 def matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
@@ -61,18 +64,33 @@ def model_files(folder: Path) -> list[Path]:
     return [*matching(folder, CONFIG_FILES + INPUT_FILES), *weight_files(folder)]
 
 
-def read_tensors(folder: Path) -> dict[str, np.ndarray]:
-    """All the weights of a PyTorch model, by name. No code in the files is run."""
+def read_tensors(files: Iterable[Path]) -> dict[str, np.ndarray]:
+    """A PyTorch model's weights by name, as views of the files. No code in the files is run."""
     import ml_dtypes  # noqa: F401  It gives NumPy the type bfloat16.
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
 
     from submission_kit.store.pth import read_pth
 
     tensors: dict[str, np.ndarray] = {}
-    for path in weight_files(folder):
-        try:
-            tensors |= load_file(path) if path.suffix == ".safetensors" else read_pth(path)
-        except SafetensorError as error:
-            raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
+    for path in files:
+        is_pickle = path.suffix != ".safetensors"
+        tensors |= read_pth(path, mapped=True) if is_pickle else _map_safetensors(path)
     return tensors
+
+
+def _map_safetensors(path: Path) -> dict[str, np.ndarray]:
+    """A file's tensors, memory-mapped. The library only checks it, as it would copy them all."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            names = file.keys()
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
+    content = np.asarray(np.memmap(path, mode="c"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    header, body = json.loads(content[8:start].tobytes()), content[start:]
+    return {
+        name: body[slice(*entry["data_offsets"])].view(dtype).reshape(entry["shape"])
+        for name in names
+        if (dtype := SAFETENSORS_TYPES.get((entry := header[name])["dtype"]))
+    }

@@ -28,15 +28,6 @@ def test_with_every_study_a_landmark_it_is_scikit_learns_regression(drawn, sharp
     assert ours.predict(new) == pytest.approx(expected, abs=5e-3)
 
 
-def test_held_out_predictions_equal_a_fit_without_the_case(drawn):
-    vectors, targets, weights = drawn
-    cases = np.arange(70) % 23
-    held_out = RidgeProblem(vectors, targets, weights, landmarks=20).held_out(0.5, cases, 4)
-    for row in range(4):
-        without = RidgeProblem(vectors, targets, weights * (cases != cases[row]), landmarks=20)
-        assert held_out[row] == pytest.approx(without.solve(0.5).predict(vectors)[row], abs=1e-4)
-
-
 def test_studies_beyond_the_landmarks_are_learned_from():
     vectors = normalised(np.random.default_rng(0).normal(size=(3200, 8)).astype(np.float32))
     truth = vectors[:, :1]

@@ -9,6 +9,7 @@ import pytest
 import submission_kit
 from evaluator import read_captions
 from evaluator.errors import InputError
+from submission_kit.captioners.mbr.candidate_files import file_candidates
 from submission_kit.captioners.mbr.ranking import Offer, learn_weights
 
 pytestmark = pytest.mark.usefixtures("cheap_encoders")
@@ -92,3 +93,10 @@ def test_the_ranking_learns_which_feature_tells_the_score():
     offers = [Offer(list("abcd"), np.zeros(4), 1.0, rows) for rows in features]
     theta = learn_weights(offers, list(features[..., 1] + 5), start=np.array([1.0, 0.0]))
     np.testing.assert_allclose(theta, [0, 1], atol=0.03)
+
+
+def test_images_of_one_name_in_different_folders_keep_their_own_texts(tmp_path):
+    (tmp_path / "mine.tsv").write_text("p1/0.png\tfirst\np2\\0.png\tsecond\nall/7.png\tthird\n")
+    ids = {tmp_path / "a": "p1/0", tmp_path / "b": "p2/0", tmp_path / "c": "7"}
+    found = file_candidates(tmp_path / "mine.tsv", [(image,) for image in ids], ids, final=True)
+    assert [[one.text for one in texts] for texts in found] == [["first"], ["second"], ["third"]]

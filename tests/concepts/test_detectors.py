@@ -183,4 +183,4 @@ def test_rtex_ranks_by_abnormality_where_studies_are_normal(fitted):
     assert (abnormal.text, list(abnormal.concepts)) == ("('MR',)", ["MR"])
     assert (normal.text, normal.concepts) == ("()", {})
     assert abnormal.confidence > 0.8 > 0.2 > normal.confidence
-    assert method.measure(DATA.dev) == {"abnormality_auc": 100}
+    assert method.measure(DATA.dev) == {"abnormality_auc": 1}

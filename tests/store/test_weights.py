@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 from evaluator.errors import InputError
 from submission_kit.store import downloading
-from submission_kit.store.model_folder import read_tensors
+from submission_kit.store.model_folder import read_tensors, weight_files
 from submission_kit.store.weights import (
     HubFile,
     KerasFile,
@@ -123,7 +123,7 @@ def test_a_model_has_one_digest_wherever_it_lies(hub_cache, tmp_path):
     by_name, by_path = resolve(PretrainedModel("lab/net")), resolve(PretrainedModel(str(folder)))
     assert by_name.origin == f"https://huggingface.co/lab/net/tree/{COMMIT}"
     assert by_name.digest == by_path.digest
-    assert set(read_tensors(by_name.path)) == {"a", "b"}
+    assert set(read_tensors(weight_files(by_name.path))) == {"a", "b"}
     (folder / "tokenizer.json").write_text("[]")
     assert resolve(PretrainedModel(str(folder))).digest != by_name.digest
 

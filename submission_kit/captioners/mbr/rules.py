@@ -1,5 +1,6 @@
 """What a generated caption may not do. The rules are learnt from the training captions."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -29,6 +30,8 @@ ATTRACTION = 2.0
 SLIP = 0.25
 # Stems that agree in this many letters count as one, as those of "abdomen" and "abdominal" do.
 STEM_LETTERS = 5
+# A size or an age cannot be read from pooled features, so it would be invented.
+MEASUREMENT = re.compile(r"\d[\d.]*-?(mm|cm|year|month|week|day)", re.IGNORECASE)
 
 
 class Rules(NamedTuple):
@@ -74,6 +77,7 @@ class Rules(NamedTuple):
         has_letters = np.array([any(map(str.isalpha, token)) for token in tokens])
         writable = has_letters | np.isin(tokens, [STOP, ",", "(", ")"])
         writable[: words.end_id] = False
+        writable &= [not MEASUREMENT.match(token) for token in tokens]
         follows[:, words.end_id] = False  # The end token may be drawn, and ends a sample.
         depth = np.array([(token == "(") - (token == ")") for token in tokens])
         excludes &= np.outer(is_content, is_content)

@@ -160,7 +160,7 @@ class Trainer:
         settings, metric = self.settings, self.context.selection
         if (convention := self.recipe.text.convention) in metric.conventions:
             # Score the text that the network learns, as the original programs do.
-            metric = type(metric)(replace(metric.options, text=convention))
+            metric = metric.with_options(text=convention)
         decoding = self.recipe.decoding(settings)
         found = model.captions(views_of(dev), decoding, settings.keep_unknown, mapper)
         return {"dev_score": selection_score(metric, [best for best, *_ in found], dev)}

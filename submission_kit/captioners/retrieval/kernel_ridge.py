@@ -66,8 +66,8 @@ class RidgeProblem:
         sharpness: float = SHARPNESS,
         landmarks: int = LANDMARKS,
     ) -> None:
-        self.vectors, self.targets, self.sharpness = vectors, targets, sharpness
-        self.weights = np.ones(len(vectors)) if weights is None else weights
+        self.sharpness = sharpness
+        weights = np.ones(len(vectors)) if weights is None else weights
         self.landmarks = vectors[:landmarks].copy()
         size = len(self.landmarks)
         self._penalty = JITTER * np.eye(size)
@@ -75,7 +75,7 @@ class RidgeProblem:
         for block in _blocks(len(vectors)):
             rows = kernel(vectors[block], self.landmarks, sharpness)
             self._penalty[block] += rows[: len(self._penalty[block])]
-            roots = np.sqrt(self.weights[block])[:, None]
+            roots = np.sqrt(weights[block])[:, None]
             rows *= roots
             self._gram += rows.T @ rows
             rows *= roots
@@ -86,28 +86,6 @@ class RidgeProblem:
 
         coefficients = cho_solve((self._factor(ridge), True), self._moments.T, check_finite=False)
         return KernelRidge(self.landmarks, coefficients, self.sharpness)
-
-    def held_out(self, ridge: float, cases: np.ndarray, count: int) -> np.ndarray:
-        """What the first `count` studies would be predicted if their own case had no labels.
-
-        With the hat matrix H and the fitted values F, that is Y_c - (I - H_cc)^-1 (Y_c - F_c)
-        for the studies c of a case. So cross-validation needs no further fit.
-        """
-        from scipy.linalg import solve_triangular
-        from scipy.sparse import csr_array
-
-        factor, asked = self._factor(ridge), cases[:count]
-        rows = np.flatnonzero(np.isin(cases, asked))
-        similar = kernel(self.vectors[rows], self.landmarks, self.sharpness)
-        whitened = solve_triangular(factor, similar.T, lower=True, check_finite=False).T
-        fitted = whitened @ solve_triangular(factor, self._moments.T, lower=True)
-        targets = csr_array(self.targets[rows]).toarray()
-        for case in np.unique(asked):
-            own = np.flatnonzero(cases[rows] == case)
-            hat = whitened[own] @ whitened[own].T * self.weights[rows[own]]
-            residuals = np.linalg.solve(np.eye(len(own)) - hat, targets[own] - fitted[own])
-            fitted[own] = targets[own] - residuals
-        return fitted[: len(asked)]
 
     def _factor(self, ridge: float) -> np.ndarray:
         from scipy.linalg import cholesky

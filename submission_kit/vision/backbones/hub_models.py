@@ -6,7 +6,7 @@ import keras
 import keras_hub
 from keras import layers, ops
 
-from submission_kit.store.model_folder import read_tensors
+from submission_kit.store.model_folder import read_tensors, weight_files
 from submission_kit.vision.backbones import hub_weights
 from submission_kit.vision.model_config import ModelConfig, read_model_config
 
@@ -25,7 +25,7 @@ def build_hub_model(folder: Path, *, patches: bool, pretrained: bool = True) -> 
     else:
         transformer = _new_transformer(config)
         if pretrained:
-            hub_weights.load(transformer, projection, read_tensors(folder), config)
+            hub_weights.load(transformer, projection, read_tensors(weight_files(folder)), config)
     if config.family == "dinov2":
         # KerasHub saves a table of positions that has been trained only about half of the time.
         transformer.embeddings.position_embeddings.trainable = False
