@@ -101,7 +101,7 @@ def compare(
     rows = systems(entries, over_seeds)
     table = {label: [contenders[e.position] for e in group] for label, group in rows.items()}
     splits = (contender.run for contender in contenders if contender.run)
-    first = max(splits, key=RunSplit.control_score, default=None)
+    first = max(splits, key=lambda run: run.result.record.control_score(run.split), default=None)
     if first and CONSTANT not in table:
         stores = [store for contender in contenders for store in contender.stores]
         table[CONSTANT] = [Contender(first.constant, None, stores)]

@@ -81,6 +81,11 @@ class Record(msgspec.Struct, kw_only=True):
     hardware: dict[str, str] = {}
     files: dict[str, FileRecord] = {}
 
+    def control_score(self, split: str) -> float:
+        """The constant's main score. Where runs' controls differ, the strongest counts."""
+        controls = self.controls.get(split)
+        return controls.constant[self.main_score] if controls else 0.0
+
     @property
     def system(self) -> bytes:
         """What results have in common that differ only in their seeds."""

@@ -134,12 +134,6 @@ class RunSplit:
         """The predictions of the control, which sees no image."""
         return self._paired(self.files.constant(self.split))
 
-    def control_score(self) -> float:
-        """The control's recorded score. Where runs' controls differ, the strongest counts."""
-        record = self.result.record
-        controls = record.controls.get(self.split)
-        return controls.constant[record.main_score] if controls else 0.0
-
     @cached_property
     def training(self) -> list[str]:
         return list(self._labels("train").values())

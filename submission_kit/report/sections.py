@@ -206,7 +206,8 @@ def _board(key: str, split: str, runs: Sequence[Run], gaps: Gaps) -> Board | Non
             return None
         compared = _compared(runs, split)
     scored = (System(r.label, tuple(runs[at] for at in r.results), r) for r in compared.rows)
-    control = max((run.splits[split] for run in runs), key=RunSplit.control_score).constant
+    strongest = max(runs, key=lambda run: run.result.record.control_score(split))
+    control = strongest.splits[split].constant
     return Board(key, split, tuple(scored), compared, control, _repeated(runs[0], split))
 
 
