@@ -19,8 +19,8 @@ from tests.datasets.downloads import lay_out_as_download
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The examples on these train a network for real.
-TRAINING_PAGES = ("entering.md", "iu-xray.md")
+# The examples on this page train a network for real.
+TRAINING_PAGES = ("entering.md",)
 
 
 def blocks(page, language):
@@ -77,7 +77,8 @@ def test_commands(cli, workspace, page):
 
 
 def outline(text):
-    """Lines without their figures, which differ between the manual's data and the tests'."""
+    """Lines without their figures and marks, as the manual's data are not the tests'."""
+    text = re.sub(r"(?<=\d)\*|(?<=\d\)) [a-z,]+\b(?= |$)", "", text, flags=re.M)
     return [" ".join(re.sub(r"\d[\d.,]*", "0", line).split()) for line in text.splitlines()]
 
 

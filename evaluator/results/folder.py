@@ -81,6 +81,10 @@ class RunFiles:
         """Where work and checkpoints go, so that a kill harms no result and a rerun finds them."""
         return self.path / f"unfinished-{key[:12]}{f'-worker-{worker}' if worker else ''}"
 
+    def refitted(self, model: str) -> Path:
+        """Marks, in a draft, a model that this run has fitted itself."""
+        return self.path / f".fitted-{model}"
+
     @property
     def incoming(self) -> Path:
         """A whole new result while it replaces the old. If it has a record, it is the result."""
@@ -91,9 +95,10 @@ class RunFiles:
         return self.path / LOCK
 
     def walk(self) -> Iterator[str]:
-        """Every file in the folder, as a record names it."""
+        """Every file in the folder, as a record names it, apart from hidden ones at its top."""
         files = (path for path in sorted(self.path.rglob("*")) if path.is_file())
-        return (path.relative_to(self.path).as_posix() for path in files)
+        names = (path.relative_to(self.path).as_posix() for path in files)
+        return (name for name in names if not name.startswith("."))
 
 
 def checksum(path: Path) -> str:

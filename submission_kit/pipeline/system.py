@@ -63,7 +63,7 @@ class System:
             selection=find_metric(dataset.metric, rules),
             edition=dataset.edition,
             ids=ids,
-            fit=ModelCache(refresh).fit,
+            fit=ModelCache(files, refresh).fit,
         )
         system = cls(plan.graph.nodes, context, files, options.trial)
         system.context.bank.ids = ids

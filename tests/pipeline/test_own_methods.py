@@ -201,3 +201,16 @@ def test_an_imported_method_follows_its_edits(monkeypatch, image):
     with pytest.raises(InputError, match="has changed since"):
         submission_kit.caption(first.folder, image, trust_code=True)
     assert said(submission_kit.run("other.toml", force=True)) == "alpha!"
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_kill_after_fitting_fits_nothing_again(force, monkeypatch):
+    def killed(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("submission_kit.pipeline.model_cache.remove_leftovers", killed)
+        submission_kit.run("mine/echo.toml", force=force)
+    result = submission_kit.run("mine/echo.toml", force=force)
+    assert (said(result), Path("fits").read_text()) == ("alpha", "x")
+    assert not list(result.folder.glob(".fitted*"))
