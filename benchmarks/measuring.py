@@ -35,7 +35,7 @@ def peak_gigabytes(who: int = resource.RUSAGE_SELF) -> float:
 
 
 def show(what: str, figure: str, target: str, met: bool) -> None:
-    print(f"{what:<42}{figure:<50}target {target:<10}{'met' if met else 'MISSED'}", flush=True)
+    print(f"{what:<41} {figure:<49} target {target:<10}{'met' if met else 'MISSED'}", flush=True)
 
 
 def show_speedup(what: str, ours: float, theirs: float, target: float, remark: str = "") -> None:
