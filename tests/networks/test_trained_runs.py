@@ -15,6 +15,7 @@ from PIL import Image
 import submission_kit
 from evaluator.formats.caption_files import read_captions, write_captions
 from evaluator.metrics.registry import find_metric
+from evaluator.results.folder import RunFiles
 from submission_kit.captioners.base import Context, Labelled, Limits, captions_of, views_of
 from submission_kit.datasets.dataset import Study
 from submission_kit.definitions.graph import resolve_graph
@@ -63,7 +64,7 @@ def fit(studies, tmp_path_factory):
             weights={},
             selection=find_metric("rouge-1"),
             limits=limits,
-            fit=ModelCache().fit,
+            fit=ModelCache(RunFiles(tmp_path_factory.mktemp("draft"))).fit,
         )
         captioner = node.kind(node.settings, context, tmp_path_factory.mktemp("model"), {})
         context.fit(captioner, data)
