@@ -1,6 +1,5 @@
 """Reading a submission as an edition's server reads it, which forgives far less than the kit."""
 
-import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from pathlib import Path
 from evaluator.editions import ARCHIVE_MEMBER, HEADERS, Edition, find_edition
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, is_archive, read_bytes, unpack
-from evaluator.formats.cells import Line
+from evaluator.formats.cells import InvalidRow, Line, csv_rows
 from evaluator.formats.concept_lists import lists_cuis
 from evaluator.formats.ids import bare_id, describe, repeated
 from evaluator.formats.official_ids import Ids, official_ids, order_notes
@@ -105,14 +104,10 @@ def _rows(text: str, rules: Edition, verdict: Verdict) -> Iterator[Line]:
         for number, line in enumerate(lines, 1):
             yield number, line.removesuffix("\n").split(separator)
         return
-    reader = csv.reader(lines)
-    number = 1
     try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        _report(verdict.rejections, [number], f"not valid CSV ({error}); check its quotes")
+        yield from csv_rows(lines, ",", strict=False)
+    except InvalidRow as error:
+        _report(verdict.rejections, [error.line], f"not valid CSV ({error}); check its quotes")
 
 
 def _check_lines(text: str, rows: int, verdict: Verdict) -> None:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from evaluator.errors import InputError
@@ -15,6 +15,14 @@ _SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
 # The number of the line on which a row starts, and its cells.
 Line = tuple[int, list[str]]
+
+
+class InvalidRow(Exception):
+    """A row that the CSV reader gave up on."""
+
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
 def filled(lines: Sequence[str]) -> Iterator[str]:
@@ -53,17 +61,24 @@ def split_lines(lines: Sequence[str], separator: str, name: str) -> Iterator[Lin
     trimmed = (
         padded.sub(r"\1\2", line) if ' "' in line or '" ' in line else line for line in lines
     )
-    reader = csv.reader(trimmed, delimiter=separator, strict=True)
-    number = 1
+    try:
+        yield from csv_rows(trimmed, separator, strict=True)
+    except InvalidRow as error:
+        raise InputError(
+            f"{name}, line {error.line}: the row is not valid CSV ({error}). Put the whole caption "
+            'in quotes and double any " inside it, or separate the columns with tabs.'
+        ) from error
+
+
+def csv_rows(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[Line]:
+    """The rows as Python's CSV reader gives them, each with the line on which it starts."""
+    reader, number = csv.reader(lines, delimiter=separator, strict=strict), 1
     try:
         for cells in reader:
             yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{name}, line {number}: the row is not valid CSV ({error}). Put the whole caption "
-            'in quotes and double any " inside it, or separate the columns with tabs.'
-        ) from error
+        raise InvalidRow(str(error), number) from error
 
 
 def _is_quoted(lines: Sequence[str], separator: str) -> bool:

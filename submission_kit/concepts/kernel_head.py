@@ -24,8 +24,8 @@ from submission_kit.concepts.base import ConceptDetector, Decoding, DetectorSett
 from submission_kit.concepts.probabilities import (
     Probabilities,
     concept_counts,
+    concept_matrix,
     likeliest,
-    multi_hot,
     with_labels,
 )
 from submission_kit.datasets.dataset import Study, Views
@@ -81,7 +81,7 @@ class KernelHead(ConceptDetector[KernelHeadSettings]):
         ridge = self.settings.ridge
         if ridge == "tuned":
             dev_vectors = vectors[len(train) : len(train) + len(dev)]
-            ridge = _tuned_ridge(problem, dev_vectors, multi_hot(dev, concepts).toarray())
+            ridge = _tuned_ridge(problem, dev_vectors, concept_matrix(dev, concepts).toarray())
         self.save("ridge", ridge)
         self._keep("train", concepts, problem.solve(ridge))
         if data.final:
@@ -108,7 +108,7 @@ class KernelHead(ConceptDetector[KernelHeadSettings]):
         concepts = list(concept_counts(studies))[: settings.most_concepts]
         return concepts, RidgeProblem(
             vectors,
-            multi_hot(studies, concepts),
+            concept_matrix(studies, concepts),
             sharpness=settings.sharpness if settings.kernel == "gaussian" else 0,
             landmarks=settings.landmarks,
         )

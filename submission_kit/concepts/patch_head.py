@@ -15,7 +15,7 @@ from submission_kit.concepts.patch_scorer import BATCH_SIZE, PatchScorer, fit_pa
 from submission_kit.concepts.probabilities import (
     Probabilities,
     concept_counts,
-    multi_hot,
+    concept_matrix,
     ranked,
     with_labels,
 )
@@ -87,7 +87,7 @@ class PatchHead(ConceptDetector[PatchHeadSettings]):
         whole = self.kernel_head.probabilities(views_of(held_out), final=False)
         before = np.array([[one.get(name, 0) for name in concepts] for one in whole])
         changes = self._scored(scorer, views_of(held_out), views) - before
-        errors = multi_hot(held_out, concepts).toarray() - before
+        errors = concept_matrix(held_out, concepts).toarray() - before
         shares = best_shares(changes[: len(dev)], errors[: len(dev)])
         np.savez(self.folder / "train.npz", shares=shares, **scorer._asdict())
         if data.final:
@@ -129,7 +129,7 @@ class PatchHead(ConceptDetector[PatchHeadSettings]):
 
     def _fitted(self, studies: Sequence[Study], concepts: list[str], views: int) -> PatchScorer:
         epochs = min(self.settings.epochs, self.context.limits.epochs or self.settings.epochs)
-        read, targets = self._reader(views_of(studies), views), multi_hot(studies, concepts)
+        read, targets = self._reader(views_of(studies), views), concept_matrix(studies, concepts)
         return fit_patch_scorer(read, targets.toarray(), epochs, self.context.seed)
 
     def _scored(self, scorer: PatchScorer, studies: Sequence[Views], views: int) -> np.ndarray:

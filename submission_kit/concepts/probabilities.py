@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from submission_kit.datasets.dataset import Study
+from submission_kit.multi_hot import multi_hot
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -41,15 +41,9 @@ def concept_counts(studies: Iterable[Study]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def multi_hot(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
+def concept_matrix(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
     """`[study, concept]`: 1 where the study has the concept. Other concepts are left out."""
-    from scipy.sparse import csr_array
-
-    column = {concept: number for number, concept in enumerate(concepts)}
-    rows = [[column[name] for name in study.concepts or () if name in column] for study in studies]
-    starts = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter(chain.from_iterable(rows), np.int64)
-    return csr_array((np.ones(len(columns)), columns, starts), (len(rows), len(concepts)))
+    return multi_hot((study.concepts or () for study in studies), concepts)
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

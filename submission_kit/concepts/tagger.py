@@ -11,14 +11,13 @@ from safetensors.numpy import load_file
 from evaluator.errors import InputError
 from submission_kit import hardware
 from submission_kit.captioners.base import Count, Labelled, Rate
-from submission_kit.captioners.neural.image_input import first_views, patches
+from submission_kit.captioners.neural.image_input import TunableEncoder, first_views, patches
 from submission_kit.captioners.neural.refit import fit_without_refit, model_folder
 from submission_kit.concepts.base import ConceptDetector, DetectorSettings
 from submission_kit.concepts.probabilities import Probabilities, likeliest, sigmoid
 from submission_kit.datasets.dataset import Views
 from submission_kit.networks.training.config import History
 from submission_kit.store import keys
-from submission_kit.store.weights import Source
 from submission_kit.vision.encoders import FeatureSpec, Resize
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ FROZEN_FOLDER = "frozen"
 ENCODER_FILE, HEAD_FILE, TAGS_FILE = "encoder.weights.h5", "head.safetensors", "tags.json"
 
 
-class TaggerSettings(DetectorSettings, frozen=True):
+class TaggerSettings(TunableEncoder, DetectorSettings, frozen=True):
     """An image encoder that is fine-tuned with one sigmoid for each concept.
 
     Attributes:
@@ -89,18 +88,9 @@ class TaggerSettings(DetectorSettings, frozen=True):
     def starts_from_head(self) -> bool:
         return self.head_first and self.fine_tune_cnn
 
-    def features(self) -> tuple[FeatureSpec, ...]:
-        return () if self.fine_tune_cnn else (self.spec,)
-
-    def sources(self) -> tuple[Source, ...]:
-        return (self.spec.source,)
-
-    def sources_to_predict(self) -> tuple[Source, ...]:
-        """A fine-tuned encoder is in the run's folder."""
-        return tuple(spec.source for spec in self.features())
-
-    def sees_images(self) -> bool:
-        return True
+    @property
+    def from_pixels(self) -> bool:
+        return self.fine_tune_cnn
 
 
 class Tags(msgspec.Struct):

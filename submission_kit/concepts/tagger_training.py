@@ -15,7 +15,7 @@ from evaluator.errors import InputError
 from submission_kit.captioners.base import Context, views_of
 from submission_kit.captioners.neural.image_input import ImageInput, view_count
 from submission_kit.concepts.decoding import best_threshold
-from submission_kit.concepts.probabilities import concept_counts, likeliest, multi_hot, sigmoid
+from submission_kit.concepts.probabilities import concept_counts, concept_matrix, likeliest, sigmoid
 from submission_kit.concepts.tagger import (
     ENCODER_FILE,
     HEAD_FILE,
@@ -58,7 +58,7 @@ class Batches:
     def __call__(
         self, studies: Sequence[Study], random: np.random.Generator | None = None
     ) -> Batch:
-        targets = multi_hot(studies, self.concepts).toarray().astype(np.float32)
+        targets = concept_matrix(studies, self.concepts).toarray().astype(np.float32)
         return {"features": self.images(views_of(studies), random), "targets": targets}
 
 

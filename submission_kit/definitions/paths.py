@@ -7,10 +7,21 @@ from typing import Any
 
 from evaluator.metrics.registry import BUILT_IN
 from evaluator.user_code import source_file
-from submission_kit.vision.encoders import ENCODERS
+from submission_kit.vision.encoders import ENCODERS, MODEL_NAMES
 
 KEYWORDS = frozenset(
-    ["", "declared", "keras", "none", "auto", "bertscore", "bleurt", *ENCODERS, *BUILT_IN]
+    [
+        "",
+        "declared",
+        "keras",
+        "none",
+        "auto",
+        "bertscore",
+        "bleurt",
+        *ENCODERS,
+        *MODEL_NAMES,
+        *BUILT_IN,
+    ]
 )
 
 

@@ -65,6 +65,11 @@ def checkpoint_key(model: str, stage: str) -> str:
     return content_key(model, stage)
 
 
+def prediction_key(trained: str, pretrained: str, choices: object, images: object) -> str:
+    """What a model writes for some images, from the digests of its weights and of those images."""
+    return content_key(PIXELS_VERSION, trained, pretrained, choices, images)
+
+
 def features_key(weights: str, framing: str, patches: bool, engine: str, precision: str) -> str:
     return content_key(PIXELS_VERSION, weights, framing, patches, engine, precision)
 

@@ -100,7 +100,10 @@ ENCODERS = {
 # fmt: on
 
 
-MODEL_NAMES = {"BiomedCLIP": "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"}
+MODEL_NAMES = {
+    "SigLIP": "google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "BiomedCLIP": "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224",
+}
 # What a file of vectors has in an encoder's place. `FeatureBank.shape` tells its real width.
 NO_ENCODER = Encoder(224, 1, 0, "built-in")
 

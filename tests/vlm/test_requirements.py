@@ -74,6 +74,13 @@ def test_parameters_are_counted_in_safetensors():
 def test_the_terms_of_access_are_told_when_medgemma_cannot_be_had(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match=r"(?s)huggingface.co/google/medgemma.*gated.*kaggle"):
+        run("vlm", "demo", tmp_path / "out", overrides={"allow_cpu": True})
+
+
+def test_medgemma_is_not_downloaded_for_a_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("submission_kit.hardware.has_gpu", lambda: False)
+    with pytest.raises(InputError, match="not downloaded, as this machine has no GPU"):
         run("vlm", "demo", tmp_path / "out")
 
 

@@ -83,6 +83,28 @@ def test_candidates_begin_with_the_prediction_and_depend_on_their_study_alone(le
     assert captioner.candidates(views[::-1], 12, final=True) == candidates[::-1]
 
 
+def test_a_killed_prediction_goes_on_from_its_finished_batches(learned, monkeypatch):
+    from submission_kit.captioners.vlm.generation import Writer
+
+    views = [study.images for study in submission_kit.open_dataset("demo").train[:40]]
+    captioner = _restored(learned, stored_nodes(learned, trust_code=False), views).root
+    whole, texts, batches = captioner.predict(views, final=True), Writer._texts, []
+
+    def die_in_the_third_batch(writer, tokens):
+        batches.append(tokens)
+        if len(batches) == 3:
+            raise KeyboardInterrupt
+        return texts(writer, tokens)
+
+    monkeypatch.setattr("submission_kit.captioners.vlm.captioner.FEWEST_STUDIES_KEPT", 1)
+    monkeypatch.setattr(Writer, "_texts", die_in_the_third_batch)
+    with pytest.raises(KeyboardInterrupt):
+        captioner.predict(views, final=True)
+    assert captioner.predict(views, final=True) == whole
+    assert len(batches) == 4  # Of the three, only the last was done twice.
+    assert captioner.predict(views[::-1], final=True) == whole[::-1]
+
+
 def test_a_killed_training_and_refit_resume_to_the_same_adapters(
     preset, tmp_path, monkeypatch, capsys
 ):

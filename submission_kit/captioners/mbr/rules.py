@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from evaluator.text.preprocessing import stem
 from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words
 from submission_kit.captioners.mbr.spelling import STOP
 from submission_kit.captioners.mbr.word_overlap import visualness
+from submission_kit.multi_hot import multi_hot
 from submission_kit.networks.tokenizers import Words
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # Counts are taken on a seeded sample of this size, so that their thresholds suit any data set.
 SAMPLE = 3500
@@ -68,7 +66,7 @@ class Rules(NamedTuple):
                 ends[row[place - 2], row[place - 1]] |= row[place] == stop
         follows[0] = ends[0] = True  # Anything may follow an unknown word in a prefix.
 
-        holds = _holds(ids, words.size)
+        holds = multi_hot(ids, range(words.size)).astype(np.float32)
         visual = visualness(holds, vectors) > VISUAL
         excludes = np.outer(visual, visual) & ((holds.T @ holds).toarray() == 0)
         excludes |= _alternatives(ids[:SAMPLE], words.size) | _clashing(tokens, captions[:SAMPLE])
@@ -96,14 +94,6 @@ class Rules(NamedTuple):
         )
 
 
-def _holds(ids: Sequence[list[int]], size: int) -> "csr_array":
-    """`[caption, token]`: 1 where the caption has the token."""
-    from sklearn.preprocessing import MultiLabelBinarizer
-
-    binariser = MultiLabelBinarizer(classes=range(size), sparse_output=True)
-    return binariser.fit_transform(ids).astype(np.float32)
-
-
 def _bigrams(ids: Sequence[list[int]], size: int, distance: int = 1) -> np.ndarray:
     counts = np.zeros((size, size), np.float32)
     firsts, seconds = (
@@ -122,7 +112,7 @@ def _alternatives(ids: Sequence[list[int]], size: int) -> np.ndarray:
     # A context that goes with many words, such as "the", says little.
     sides = [normalize(c * np.log(size / (c > 0).sum(axis=0).clip(1))) for c in (counts, counts.T)]
     cosines = sum(side @ side.T for side in sides) / 2
-    holds = _holds(ids, size)
+    holds = multi_hot(ids, range(size)).astype(np.float32)
     together = (holds.T @ holds).toarray()
     attracted = together * len(ids) >= ATTRACTION * np.outer(*[together.diagonal()] * 2)
     near = sum(_bigrams(ids, size, distance + 1) for distance in range(PHRASE_TOKENS))

@@ -29,6 +29,7 @@ import numpy as np
 from evaluator.text.preprocessing import rouge_tokens
 from submission_kit.captioners.mbr.vocabulary import uses
 from submission_kit.captioners.retrieval.kernel_ridge import KernelRidge, RidgeProblem
+from submission_kit.multi_hot import multi_hot
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -80,7 +81,7 @@ class WordOverlap(NamedTuple):
         sizes = np.array([sum(map(every.__getitem__, row)) for row in rows])
         typical = max(TYPICAL_SHARE * float(sizes.mean()), 1.0)
         shares = (1 / (typical + RECALL * sizes))[:, None]
-        holds = _multi_hot(rows, common)
+        holds = multi_hot(rows, common)
         targets = hstack([holds * shares, shares], format="csr")
         fitted = RidgeProblem(vectors, targets, 1 / np.bincount(cases)[cases]).solve(ridge)
         fitted = fitted._replace(coefficients=fitted.coefficients.astype(np.float32))
@@ -91,7 +92,7 @@ class WordOverlap(NamedTuple):
 
     def encode(self, texts: Sequence[str]) -> "csr_array":
         """`[text, column]`: 1 where the text has the column."""
-        return _multi_hot(list(map(_columns, texts)), self.columns)
+        return multi_hot(map(_columns, texts), self.columns)
 
     def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
         """E[F] as `[image, text]`, from `encode` and what `regression` predicts for the images."""
@@ -127,12 +128,3 @@ def visualness(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:
 
 def _columns(text: str) -> list[str]:
     return [f"{token} {use}" for token, use in uses(rouge_tokens(text))]
-
-
-def _multi_hot(rows: Sequence[list[str]], columns: Sequence[str] | np.ndarray) -> "csr_array":
-    from scipy.sparse import csr_array
-
-    numbers = {column: number for number, column in enumerate(columns)}
-    found = [[numbers[column] for column in row if column in numbers] for row in rows]
-    indices, starts = [n for row in found for n in row], np.cumsum([0, *map(len, found)])
-    return csr_array((np.ones(len(indices)), indices, starts), shape=(len(rows), len(numbers)))

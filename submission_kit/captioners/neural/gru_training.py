@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import keras
 import numpy as np
 
 from submission_kit.networks.models.conditioned_gru import ConditionedGRU
 from submission_kit.networks.tokenizers import padded
 from submission_kit.networks.training.config import History, TrainingConfig
 from submission_kit.networks.training.loop import Objective, train
-from submission_kit.networks.training.step import Batch, ParameterGroup
+from submission_kit.networks.training.optimisers import cosine_adamw
+from submission_kit.networks.training.step import Batch
 
 # Each length of batch is compiled anew, so lengths are rounded up to a multiple of this.
 LENGTH_STEP = 16
@@ -34,16 +34,12 @@ def train_gru(
         return {"features": features[rows], **tokens}
 
     steps = config.epochs * config.steps_per_epoch
-    warmup = int(WARMUP_SHARE * steps)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, warmup_target=learning_rate, warmup_steps=max(1, warmup)
-    )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=WEIGHT_DECAY, global_clipnorm=1.0)
+    variables = network.trainable_variables
     folder, name, key = checkpoint
     return train(
         network,
         Objective(network.cross_entropy, load, lengths),
-        [ParameterGroup(optimizer, network.trainable_variables)],
+        [cosine_adamw(variables, learning_rate, steps, WARMUP_SHARE, WEIGHT_DECAY)],
         config,
         folder=folder,
         key=key,

@@ -10,6 +10,7 @@ import numpy as np
 
 from submission_kit.datasets.dataset import Views
 from submission_kit.datasets.images import load_image
+from submission_kit.store.weights import Source
 from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.feature_bank import FeatureBank
 from submission_kit.vision.framing import Augmentation, resized
@@ -45,6 +46,37 @@ class ImageInput:
 
     def feature_dim(self, backbone: "keras.Model | None" = None) -> int:
         return (backbone.output_shape if backbone else self.bank.shape(self.spec))[-1]
+
+
+class TunableEncoder:
+    """For settings whose network reads an encoder's cached features, or holds a copy of it.
+
+    They define `spec` and `from_pixels`.
+    """
+
+    __slots__ = ()
+
+    @property
+    def spec(self) -> FeatureSpec:
+        raise NotImplementedError
+
+    @property
+    def from_pixels(self) -> bool:
+        """Whether the network takes pixels. Otherwise its features come from the cache."""
+        raise NotImplementedError
+
+    def features(self) -> tuple[FeatureSpec, ...]:
+        return () if self.from_pixels else (self.spec,)
+
+    def sources(self) -> tuple[Source, ...]:
+        return (self.spec.source,)
+
+    def sources_to_predict(self) -> tuple[Source, ...]:
+        """The run's folder holds every weight but those of a frozen encoder."""
+        return tuple(spec.source for spec in self.features())
+
+    def sees_images(self) -> bool:
+        return True
 
 
 def view_count(studies: Sequence[Views], most: int) -> int:

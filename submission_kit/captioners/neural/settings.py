@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import msgspec
 
 from submission_kit.captioners.base import Count, Rate, Settings, Whole
-from submission_kit.captioners.neural.image_input import ImageInput
+from submission_kit.captioners.neural.image_input import ImageInput, TunableEncoder
 from submission_kit.store.weights import LocalFile, Source
 from submission_kit.vision.encoders import FeatureSpec, Resize
 from submission_kit.vision.feature_bank import FeatureBank
@@ -22,7 +22,7 @@ BeamSize = Annotated[int, msgspec.Meta(ge=1, le=WIDEST_BEAM)]
 Penalty = Annotated[float, msgspec.Meta(ge=0, le=1000)]
 
 
-class NetworkSettings(Settings, frozen=True):
+class NetworkSettings(TunableEncoder, Settings, frozen=True):
     """The settings of every network that writes captions from images.
 
     Attributes:
@@ -83,7 +83,6 @@ class NetworkSettings(Settings, frozen=True):
 
     @property
     def from_pixels(self) -> bool:
-        """Whether the network takes pixels. Otherwise its features come from the cache."""
         return self.fine_tune_cnn or self.augmentation is not None
 
     def image_input(self, bank: FeatureBank, views: int) -> ImageInput:
@@ -94,19 +93,6 @@ class NetworkSettings(Settings, frozen=True):
         defaults = {about.name: about.default for about in msgspec.structs.fields(self)}
         decoding = {name: defaults[name] for name in self.prediction_only}
         return msgspec.structs.replace(self, **decoding | {"beam_size": self.training_beam_size})
-
-    def features(self) -> tuple[FeatureSpec, ...]:
-        return () if self.from_pixels else (self.spec,)
-
-    def sources(self) -> tuple[Source, ...]:
-        return (self.spec.source,)
-
-    def sources_to_predict(self) -> tuple[Source, ...]:
-        """The saved network holds every weight but those of a frozen encoder."""
-        return tuple(spec.source for spec in self.features())
-
-    def sees_images(self) -> bool:
-        return True
 
 
 class TransformerSettings(NetworkSettings, frozen=True):

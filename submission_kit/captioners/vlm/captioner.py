@@ -6,7 +6,7 @@ The modules that import Keras are imported on first use, so that listing runs st
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,13 +23,15 @@ from submission_kit.captioners.base import (
 from submission_kit.captioners.neural.image_input import view_count
 from submission_kit.captioners.neural.refit import fit_without_refit, model_folder
 from submission_kit.captioners.vlm import requirements
-from submission_kit.captioners.vlm.settings import VLMSettings
+from submission_kit.captioners.vlm.settings import ADAPTER_FILE, VLMSettings
 from submission_kit.datasets.dataset import Study, Views
 from submission_kit.networks import devices
-from submission_kit.networks.batching import Mapper
+from submission_kit.networks.batching import Mapper, in_batches
 from submission_kit.networks.training.config import History, TrainingConfig
-from submission_kit.progress import note, progress
+from submission_kit.progress import note
 from submission_kit.store import keys
+from submission_kit.store.cache import file_digest
+from submission_kit.store.file_memo import remembered
 from submission_kit.store.folders import remove_leftovers
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from submission_kit.captioners.vlm.model import AdaptedModel
 
 STAGE = "adapter"
+# Fewer are soon captioned again, so the captions of a few new images stay out of the cache.
+FEWEST_STUDIES_KEPT = 100
 
 
 class VLMCaptioner(Captioner[VLMSettings]):
@@ -62,7 +66,8 @@ class VLMCaptioner(Captioner[VLMSettings]):
 
     def predict(self, studies: Sequence[Views], *, final: bool) -> list[Prediction]:
         with self._trained(final=final) as writer:
-            return [Prediction(text.strip()) for text in writer.captions(studies)]
+            texts = writer.captions(studies, mapper=self._resumable(studies, "captions", final))
+        return [Prediction(text.strip()) for text in texts]
 
     def candidates(
         self, studies: Sequence[Views], count: int, *, final: bool
@@ -70,14 +75,13 @@ class VLMCaptioner(Captioner[VLMSettings]):
         """The prediction, and then the distinct ones among `count - 1` samples."""
         texts = [[best.text] for best in self.predict(studies, final=final)]
         if count > 1:
-            with (
-                self._trained(final=final) as writer,
-                progress("Sampling", len(studies)) as advance,
-            ):
-                for views, own in zip(studies, texts, strict=True):
-                    samples = writer.samples(views, count - 1, self._seed(views))
-                    own.extend(filter(None, map(str.strip, samples)))
-                    advance(1)
+            with self._trained(final=final) as writer:
+                # A last batch is filled with repeats, which need not be sampled again.
+                sample = cache(lambda views: writer.samples(views, count - 1, self._seed(views)))
+                mapper = self._resumable(studies, f"{count - 1} samples", final)
+                drawn = in_batches(lambda batch: [*map(sample, batch)], studies, "Sampling", mapper)
+            for own, samples in zip(texts, drawn, strict=True):
+                own.extend(filter(None, map(str.strip, samples)))
         return [list(map(Prediction, dict.fromkeys(own))) for own in texts]
 
     def complete(self, studies: Sequence[Views], prefix: str) -> list[Prediction]:
@@ -86,6 +90,21 @@ class VLMCaptioner(Captioner[VLMSettings]):
         # The model's tokens begin with their space, so it is not shown one that ends the prefix.
         spaced = not prefix[-1:].strip()
         return [Prediction(prefix + (text.lstrip() if spaced else text)) for text in endings]
+
+    def _resumable(self, studies: Sequence[Views], kind: str, final: bool) -> Mapper:
+        """A `map` that keeps each batch's texts in the cache, so that a kill does not cost them."""
+        if len(studies) < FEWEST_STUDIES_KEPT:
+            return map
+        context, model = self.context, self.context.weights.get(self.settings.source)
+        key = keys.prediction_key(
+            file_digest(model_folder(self, final=final) / ADAPTER_FILE),
+            model.digest if model else "",
+            [kind, self.version, self.settings, context.seed, context.precision],
+            [[context.bank.digests[image] for image in views] for views in studies],
+        )
+        return lambda work, starts: (
+            remembered((key, start), (), list, partial(work, start)) for start in starts
+        )
 
     def _config(self, studies: Sequence[Study]) -> TrainingConfig:
         settings = self.settings

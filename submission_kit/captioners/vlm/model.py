@@ -14,12 +14,11 @@ from safetensors.numpy import load_file
 
 from evaluator.errors import InputError
 from evaluator.files import atomic_path
+from submission_kit.captioners.vlm.settings import ADAPTER_FILE
 from submission_kit.captioners.vlm.toy import toy_backbone, toy_tokenizer
 from submission_kit.networks import devices
 from submission_kit.networks.decoder import building
 from submission_kit.networks.training.checkpoints import save_tensors
-
-ADAPTER_FILE = "adapter.safetensors"
 
 
 class Adapter(keras.Model):

@@ -1,14 +1,18 @@
 """The settings of `vlm`, and where its pretrained model comes from."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 
+from evaluator.errors import InputError
+from submission_kit import hardware
 from submission_kit.captioners.base import Count, Rate, Settings
 from submission_kit.store.weights import PretrainedModel, Source, UnreachableWeights
 
+ADAPTER_FILE = "adapter.safetensors"
 MEDGEMMA_ACCESS = (
     "MedGemma is gated. Accept Google's Health AI Developer Foundations terms on that page, and "
     "sign in with `hf auth login` or HF_TOKEN. Or download the KerasHub preset from "
@@ -23,15 +27,24 @@ LayerName = Literal[
 LayerNames = Annotated[tuple[LayerName, ...], msgspec.Meta(min_length=1)]
 
 
+@dataclass(frozen=True)
 class GatedModel(PretrainedModel):
-    """A model that may be given only to those who have accepted its terms."""
+    """A model that may be MedGemma, which is large and only for those who accept its terms."""
+
+    needs_gpu: bool = field(default=False, compare=False)
 
     def folder(self, *, retry: bool = True) -> Path:
+        if not self.repository.startswith("google/medgemma"):
+            return super().folder(retry=retry)
+        if self.needs_gpu and not self.present() and not hardware.has_gpu():
+            raise InputError(
+                f"{self.repository} is not downloaded, as this machine has no GPU in use to tune "
+                "it on. The run `captions` needs no GPU. To go on, as for a cluster whose other "
+                "machines have GPUs, set allow_cpu = true."
+            )
         try:
             return super().folder(retry=retry)
         except UnreachableWeights as error:
-            if not self.repository.startswith("google/medgemma"):
-                raise
             raise UnreachableWeights(f"{error}\n    {MEDGEMMA_ACCESS}") from error
 
 
@@ -97,10 +110,13 @@ class VLMSettings(Settings, frozen=True, kw_only=True):
 
     @property
     def source(self) -> PretrainedModel:
-        return GatedModel(self.model)
+        return GatedModel(self.model, needs_gpu=not self.allow_cpu)
 
     def sources(self) -> tuple[Source, ...]:
         return (self.source,)
+
+    def sources_to_predict(self) -> tuple[Source, ...]:
+        return (GatedModel(self.model),)
 
     def sees_images(self) -> bool:
         return True

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import keras
 import numpy as np
 from keras import ops
 from keras_hub.models import Gemma3Backbone
@@ -14,9 +13,8 @@ from submission_kit.captioners.vlm.settings import VLMSettings
 from submission_kit.datasets.dataset import Study
 from submission_kit.networks.layers import Tensor
 from submission_kit.networks.training.loop import Objective
+from submission_kit.networks.training.optimisers import cosine_adamw
 from submission_kit.networks.training.step import Batch, ParameterGroup
-
-CLIP_NORM = 1.0
 
 
 def caption_loss(
@@ -43,12 +41,5 @@ def caption_loss(
 
 
 def adamw(adapter: Adapter, settings: VLMSettings, steps: int) -> ParameterGroup:
-    """AdamW, with a rate that rises in a straight line and then falls to zero along a cosine."""
-    warmup_steps = int(settings.warmup * steps)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup_steps, warmup_target=settings.learning_rate, warmup_steps=warmup_steps
-    )
-    optimizer = keras.optimizers.AdamW(
-        schedule, weight_decay=settings.weight_decay, global_clipnorm=CLIP_NORM
-    )
-    return ParameterGroup(optimizer, adapter.trainable_variables)
+    rates = (settings.learning_rate, steps, settings.warmup, settings.weight_decay)
+    return cosine_adamw(adapter.trainable_variables, *rates)

@@ -1,4 +1,4 @@
-"""Adam as each of the original programs sets it up."""
+"""Adam as each of the original programs sets it up, and AdamW for the kit's own methods."""
 
 from collections.abc import Sequence
 
@@ -26,6 +26,18 @@ def adam(
         return [gradient * (clip_norm / ops.maximum(norm, clip_norm)) for gradient in gradients]
 
     return ParameterGroup(optimizer, variables, clip)
+
+
+def cosine_adamw(
+    variables: Variables, rate: float, steps: int, warmup_share: float, weight_decay: float
+) -> ParameterGroup:
+    """AdamW, with a rate that rises in a straight line and then falls to zero along a cosine."""
+    warmup_steps = int(warmup_share * steps)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warmup_steps, warmup_target=rate, warmup_steps=warmup_steps
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=weight_decay, global_clipnorm=1.0)
+    return ParameterGroup(optimizer, variables)
 
 
 def stepped(rate: float, decay_steps: int) -> LearningRateSchedule:
