@@ -21,7 +21,9 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(
+    description: str, total: int, may_end_early: bool = False
+) -> Iterator[Callable[[int], None]]:
     """Show a bar with the time left, and yield the function that advances it.
 
     A log file, as on a cluster, gets a line now and then instead of a bar.
@@ -46,6 +48,7 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
             first, started, logged = done, now, now
         elif first < done < total and now - logged > SECONDS_BETWEEN_LOG_LINES:
             logged, left = now, (now - started) / (done - first) * (total - done)
-            note(f"{description}: {done:,} of {total:,}, {duration(left)} left")
+            bound = "at most " if may_end_early else ""
+            note(f"{description}: {done:,} of {total:,}, {bound}{duration(left)} left")
 
     yield advance

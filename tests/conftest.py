@@ -1,3 +1,4 @@
+import json
 import shutil
 from collections import Counter
 
@@ -9,9 +10,11 @@ from PIL import Image
 import submission_kit
 from evaluator.errors import InputError
 from submission_kit.cli import main
+from submission_kit.concepts.patch_head import DINOV2
 from submission_kit.datasets.opening import open_dataset
 from submission_kit.pipeline import pretrained
 from submission_kit.store import weights
+from submission_kit.vision.encoders import MODEL_NAMES
 from submission_kit.vision.runtime import engines
 
 
@@ -90,12 +93,23 @@ def cheap_encoders(monkeypatch, tmp_path):
         return run
 
     def resolve(source, **_):
-        if isinstance(source, weights.HubFile):
-            return weights.Weights(tmp_path, source.address, source.repository)
+        if isinstance(source, weights.HubFile) or getattr(source, "name", "") in stand_ins:
+            return weights.Weights(tmp_path, getattr(source, "address", ""), source.repository)
         return weights.resolve(source)
 
+    # The runs' default models from the hub become a small one, of which only the config is read.
+    stand_ins, folder = {MODEL_NAMES["SigLIP"], DINOV2}, weights.PretrainedModel.folder
+    small = tmp_path / ".small-model"
+    small.mkdir()
+    sizes = {"model_type": "siglip", "hidden_size": 96, "image_size": 32}
+    (small / "config.json").write_text(json.dumps(sizes))
+    (small / "preprocessor_config.json").write_text("{}")
+    monkeypatch.setattr(
+        weights.PretrainedModel,
+        "folder",
+        lambda model, **options: small if model.name in stand_ins else folder(model, **options),
+    )
     monkeypatch.setattr(engines, "openvino_engines", lambda all, *_: [engine(s) for s, _ in all])
-    monkeypatch.setattr("submission_kit.concepts.patch_head.DINOV2", "DenseNet121")
     monkeypatch.setattr(pretrained, "resolve", resolve)
     monkeypatch.setenv("SUBMISSION_KIT_CACHE", str(tmp_path / "cache"))
     return seen

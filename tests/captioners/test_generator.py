@@ -7,6 +7,7 @@ import pytest
 
 import submission_kit
 from evaluator import read_captions
+from submission_kit.captioners.mbr.links import goes_on, known_links
 from submission_kit.captioners.mbr.rules import Rules
 from submission_kit.captioners.mbr.spelling import sentences_of, usual_spellings, written
 from submission_kit.captioners.mbr.word_overlap import WordOverlap
@@ -49,6 +50,38 @@ def test_rules_are_learnt_from_the_captions(text, allowed):
     assert (all(steps) and rules.writable[row[0, 1:]].all()) == allowed
     for first, second in (("left", "right"), ("mass", "masses"), ("ct", "mri"), ("cyst", "cyst")):
         assert rules.excludes[words.ids[first], words.ids[second]]
+
+
+def test_a_link_between_content_words_must_be_in_a_caption():
+    words = Words.by_frequency(["mass in the liver .", "cyst of the kidney ."], 1)
+    anchors = np.isin(words.tokens, ["<unk>", "mass", "liver", "cyst", "kidney", "."])
+
+    def ids(text):
+        return [words.start_id, *words.encode([text])[0]]
+
+    known = known_links([ids("mass in the liver ."), ids("cyst of the kidney .")], anchors)
+
+    def is_allowed(text):
+        return goes_on(np.array([ids(text)]), anchors, known)[0]
+
+    assert all(
+        map(is_allowed, ["mass", "mass in the", "mass in the liver", "cyst of the kidney ."])
+    )
+    assert not any(map(is_allowed, ["liver", "mass of", "mass in the kidney", "mass ."]))
+    # A user's prefix may hold an unknown word or link, and can still be continued.
+    assert all(map(is_allowed, ["tumour liver", "mass of the", "mass of the liver"]))
+
+
+def test_the_overlap_of_a_stored_run_with_one_f_measure_still_ranks(tmp_path):
+    both = WordOverlap.fit(VECTORS, CAPTIONS, np.arange(len(CAPTIONS)), ridge=0.1)
+    first = np.hsplit(both.regression.coefficients, 2)[0]
+    regression = both.regression._replace(coefficients=first)
+    one = both._replace(weights=both.weights[0], typical=both.typical[0], regression=regression)
+    one.save(tmp_path / "overlap.npz")
+    loaded = WordOverlap.load(tmp_path / "overlap.npz")
+    encoded = loaded.encode(["CT of the liver", "MRI of the brain"])
+    expected = loaded.expected(encoded, loaded.regression.predict(np.eye(2)))
+    assert expected.argmax(axis=1).tolist() == [0, 1]
 
 
 def test_overlap_and_relevance_prefer_the_images_own_words():

@@ -119,13 +119,16 @@ def _open_clip(config):
 
 def main():
     import torch
-    from transformers import AutoImageProcessor, AutoModel
+    from transformers import AutoImageProcessor, AutoModel, SiglipImageProcessor, SiglipVisionModel
 
     torch.set_grad_enabled(False)
     cases = dict(_small_transformers()) | {"open_clip": _open_clip(OPEN_CLIP_CONFIG)}
     for name in ("facebook/dinov2-small", "google/vit-base-patch16-224"):
         processor = AutoImageProcessor.from_pretrained(name, use_fast=False)
         cases[name] = _outputs(AutoModel.from_pretrained(name), processor)
+    name = "google/siglip-base-patch16-224"
+    processor = SiglipImageProcessor.from_pretrained(name)
+    cases["SigLIP"] = _outputs(SiglipVisionModel.from_pretrained(name), processor)
     golden = Path(__file__).parents[1] / "golden/hub_encoders.json"
     golden.write_text(json.dumps(cases, separators=(",", ":")) + "\n")
 

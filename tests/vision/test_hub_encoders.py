@@ -79,7 +79,12 @@ def test_every_family_goes_through_openvino(tmp_path, digests, empty_cache):
 
 @pytest.mark.download
 @pytest.mark.parametrize(
-    "name", ["facebook/dinov2-small", pytest.param("google/vit-base-patch16-224", marks=slow)]
+    "name",
+    [
+        "facebook/dinov2-small",
+        pytest.param("google/vit-base-patch16-224", marks=slow),
+        pytest.param("SigLIP", marks=slow),
+    ],
 )
 def test_a_hub_name_gives_transformers_features_through_openvino(digests, name):
     try:

@@ -44,10 +44,12 @@ INPUT_SIZE = 0.4
 BATCH_SIZE = 32
 ROWS_PER_BLOCK = 4096
 STUDIES_PER_BLOCK = 500
+# Each of these has a score for every sentence of the bank.
+STUDIES_SCORED_AT_ONCE = 50
 SAMPLES_PER_STUDY = 128
 SAMPLES_PER_PREFIX = 1024
 # Multiplies `fluency` when continuing a prefix, where the likely text matters more than its score.
-PREFIX_FLUENCY = 4
+PREFIX_FLUENCY = 20
 
 
 class GeneratorSettings(Settings, frozen=True):
@@ -81,8 +83,8 @@ class GeneratorSettings(Settings, frozen=True):
     learning_rate: Rate = 4e-3
     samples: Count = 300_000
     temperature: Rate = 0.7
-    ridge: Rate = 2.0
-    fluency: Annotated[float, msgspec.Meta(ge=0)] = 0.015
+    ridge: Rate = 1.5
+    fluency: Annotated[float, msgspec.Meta(ge=0)] = 0.005
     relevance: Annotated[float, msgspec.Meta(ge=0)] = 0.005
 
     prediction_only: ClassVar[tuple[str, ...]] = ("fluency", "relevance")
@@ -100,6 +102,7 @@ class Generator(Captioner[GeneratorSettings]):
 
     settings_type = GeneratorSettings
     cached = True
+    version = 2
 
     def fit(self, data: Labelled) -> None:
         for stage, studies in stages(data).items():
@@ -142,14 +145,11 @@ class Generator(Captioner[GeneratorSettings]):
         encoded, bonus = overlap.encode(texts), self.settings.fluency * np.array([*bank.values()])
         ranked = []
         for vectors in blocks:
-            predicted = overlap.regression.predict(vectors.astype(np.float64))
-            relevance = self.settings.relevance * overlap.relevance(encoded, predicted)
-            for merits in (overlap.expected(encoded, predicted) + relevance + bonus).round(
-                DECIMALS
-            ):
-                least = np.partition(merits, -count)[-count] if len(texts) > count else -np.inf
-                best = {texts[n]: float(merits[n]) for n in np.flatnonzero(merits >= least)}
-                ranked.append(by_score(best, ())[:count])
+            block = overlap.regression.predict(vectors.astype(np.float64))
+            for predicted in np.array_split(block, -(-len(block) // STUDIES_SCORED_AT_ONCE)):
+                relevance = self.settings.relevance * overlap.relevance(encoded, predicted)
+                merits = (overlap.expected(encoded, predicted) + relevance + bonus).round(DECIMALS)
+                ranked += [_highest(texts, row, count) for row in merits]
         return ranked
 
     def _vectors(self, studies: Sequence[Views], stage: str) -> Iterator[np.ndarray]:
@@ -215,3 +215,9 @@ class Generator(Captioner[GeneratorSettings]):
         self.save("history", history)
         rules = Rules.learn(words, captions, ids, vectors)
         return SentenceWriter(network, words, rules, usual_spellings(captions), components)
+
+
+def _highest(texts: Sequence[str], merits: np.ndarray, count: int) -> list[Prediction]:
+    least = np.partition(merits, -count)[-count] if len(texts) > count else -np.inf
+    best = {texts[number]: float(merits[number]) for number in np.flatnonzero(merits >= least)}
+    return by_score(best, ())[:count]

@@ -8,6 +8,7 @@ import numpy as np
 
 from evaluator.text.preprocessing import stem
 from submission_kit.captioners.mbr.conflicts import conflicting_pairs, content_words
+from submission_kit.captioners.mbr.links import goes_on, known_links
 from submission_kit.captioners.mbr.spelling import STOP
 from submission_kit.captioners.mbr.word_overlap import visualness
 from submission_kit.multi_hot import multi_hot
@@ -42,6 +43,7 @@ class Rules(NamedTuple):
         excludes: `[a, b]`: a and b may not be in one caption. They share a stem, are alternatives,
             conflict (see `conflicts`), or are both visual and have never been in one caption.
         depth: 1 for an opening bracket, and -1 for a closing one.
+        anchors, links: The tokens that end a link, and the links of the captions (see `links`).
     """
 
     writable: np.ndarray
@@ -50,6 +52,8 @@ class Rules(NamedTuple):
     excludes: np.ndarray
     depth: np.ndarray
     stop_id: int
+    anchors: np.ndarray | None = None
+    links: np.ndarray | None = None
 
     @classmethod
     def learn(
@@ -79,19 +83,24 @@ class Rules(NamedTuple):
         follows[:, words.end_id] = False  # The end token may be drawn, and ends a sample.
         depth = np.array([(token == "(") - (token == ")") for token in tokens])
         excludes &= np.outer(is_content, is_content)
-        return cls(writable, follows, ends, excludes, depth, stop)
+        anchors = is_content | np.isin(range(words.size), [0, stop])
+        links = known_links(ids, anchors)
+        return cls(writable, follows, ends, excludes, depth, stop, anchors, links)
 
     def allows(self, ids: np.ndarray) -> np.ndarray:
         """For each row of `[sample, position]` ids, whether its last token may follow the rest."""
         before, last = ids[:, :-1], ids[:, -1]
         depth = self.depth[ids].sum(axis=1)
         may_end = self.ends[ids[:, max(0, ids.shape[1] - 3)], before[:, -1]] & (depth == 0)
-        return (
+        allowed = (
             self.follows[before[:, -1], last]
             & ~self.excludes[before, last[:, None]].any(axis=1)
             & ((last != self.stop_id) | may_end)
             & ((depth == 0) | (depth == 1))
         )
+        if self.anchors is None or self.links is None:  # A stored run may have no links.
+            return allowed
+        return allowed & goes_on(ids, self.anchors, self.links)
 
 
 def _bigrams(ids: Sequence[list[int]], size: int, distance: int = 1) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The expected word overlap of any text with an image's unknown caption, in closed form.
 
-Like BERTScore with idf, the overlap is an F-measure in which rare words weigh more. For a text c,
-a caption y and words' weights w = idf^2, with |c| the summed weight of a text's words:
+The overlap is the sum of two F-measures: one in which rare words weigh more, as in BERTScore with
+idf, and ROUGE-1. For a text c, a caption y and words' weights w, which are idf^2 and 1, with |c|
+the summed weight of a text's words:
 
     F(c, y) = (1 + b) sum_t w_t [t in c] [t in y] / (|c| + b |y|)
 
@@ -36,8 +37,10 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 4000
 MINIMUM_COUNT = 2
-# The b above. Generated sentences are shorter than captions, so recall is what they lack.
-RECALL = 2.0
+# For each F-measure, the power of the idf in w, and b. Generated sentences are shorter than
+# captions, so recall of the rare words is what they lack.
+POWERS, RECALLS = (2, 0), (2.0, 1.0)
+SHARPNESS = 2.0
 # m, as a share of the mean caption's size.
 TYPICAL_SHARE = 0.5
 # The share of its mean that is added to q, so that a word's logarithm stays finite.
@@ -51,16 +54,16 @@ class WordOverlap(NamedTuple):
 
     Attributes:
         columns: Each is a word and which use of it, such as `mass 0` for the first.
-        weights, visual, means: Each column's w, v and mean q.
-        typical: The size m.
-        regression: Predicts q and z from an image's vector.
+        weights, typical: For each F-measure, the columns' w and the size m.
+        visual, means: Each column's v, and its mean q under the first F-measure.
+        regression: Predicts each F-measure's q and z from an image's vector.
     """
 
     columns: np.ndarray
     weights: np.ndarray
     visual: np.ndarray
     means: np.ndarray
-    typical: float
+    typical: np.ndarray
     regression: KernelRidge
 
     @classmethod
@@ -71,38 +74,40 @@ class WordOverlap(NamedTuple):
 
         rows = [_columns(caption) for caption in captions]
         counts = Counter(column for row in rows for column in row)
-        common = [column for column, n in counts.most_common(MOST_COLUMNS) if n >= MINIMUM_COUNT]
-
-        def weight(column: str) -> float:
-            holders = counts[f"{column.partition(' ')[0]} 0"]
-            return float(np.log((len(rows) + 1) / (holders + 1)) ** 2)
-
-        every = {column: weight(column) for column in counts}
-        sizes = np.array([sum(map(every.__getitem__, row)) for row in rows])
-        typical = max(TYPICAL_SHARE * float(sizes.mean()), 1.0)
-        shares = (1 / (typical + RECALL * sizes))[:, None]
-        holds = multi_hot(rows, common)
-        targets = hstack([holds * shares, shares], format="csr")
-        fitted = RidgeProblem(vectors, targets, 1 / np.bincount(cases)[cases]).solve(ridge)
+        columns = [column for column, _ in counts.most_common()]
+        kept = min(MOST_COLUMNS, sum(count >= MINIMUM_COUNT for count in counts.values()))
+        holders = np.array([counts[f"{column.partition(' ')[0]} 0"] for column in columns])
+        weights = np.log((len(rows) + 1) / (holders + 1)) ** np.array(POWERS)[:, None]
+        holds = multi_hot(rows, columns)
+        sizes, holds = holds @ weights.T, holds[:, :kept]
+        typical = (TYPICAL_SHARE * sizes.mean(axis=0)).clip(1)
+        shares = np.hsplit(1 / (typical + RECALLS * sizes), len(POWERS))
+        targets = hstack([part for share in shares for part in (holds * share, share)], "csr")
+        by_case = 1 / np.bincount(cases)[cases]
+        fitted = RidgeProblem(vectors, targets, by_case, sharpness=SHARPNESS).solve(ridge)
         fitted = fitted._replace(coefficients=fitted.coefficients.astype(np.float32))
-        holders, weights = holds.sum(axis=0), np.array([every[column] for column in common])
+        holders = holds.sum(axis=0)
         visual = visualness(holds, vectors) * holders / (holders + HALF_TRUSTED)
-        means = holds.T @ shares[:, 0] / len(rows)
-        return cls(np.array(common, str), weights, visual, means, typical, fitted)
+        means = holds.T @ shares[0][:, 0] / len(rows)
+        return cls(np.array(columns[:kept], str), weights[:, :kept], visual, means, typical, fitted)
 
     def encode(self, texts: Sequence[str]) -> "csr_array":
         """`[text, column]`: 1 where the text has the column."""
         return multi_hot(map(_columns, texts), self.columns)
 
     def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
-        """E[F] as `[image, text]`, from `encode` and what `regression` predicts for the images."""
-        q, z = predicted[:, :-1], predicted[:, -1:].clip(0, 0.9 / self.typical)
-        matched, sizes = (encoded @ (self.weights * q).T).T, encoded @ self.weights
-        return (1 + RECALL) * matched / (1 + z * (sizes - self.typical))
+        """The summed E[F] as `[image, text]`, from `encode` and the output of `regression`."""
+        total = np.zeros((len(predicted), encoded.shape[0]))
+        parts = np.hsplit(predicted, len(self.weights))
+        for part, w, m, b in zip(parts, self.weights, self.typical, RECALLS, strict=False):
+            q, z = part[:, :-1], part[:, -1:].clip(0, 0.9 / m)
+            total += (1 + b) * (encoded @ (w * q).T).T / (1 + z * (encoded @ w - m))
+        return total
 
     def relevance(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
         """The relevance as `[image, text]`, from the same arguments as `expected`."""
-        ratios = (predicted[:, :-1].clip(0) / self.means + SMOOTHING) / (1 + SMOOTHING)
+        q = predicted[:, : len(self.means)].clip(0)
+        ratios = (q / self.means + SMOOTHING) / (1 + SMOOTHING)
         return (encoded @ (self.visual * np.log(ratios)).T).T
 
     def save(self, path: Path) -> None:
@@ -113,7 +118,9 @@ class WordOverlap(NamedTuple):
     def load(cls, path: Path) -> Self:
         with np.load(path) as stored:
             regression = KernelRidge(*(stored[name] for name in KernelRidge._fields))
-            return cls(**{name: stored[name] for name in cls._fields[:-1]}, regression=regression)
+            own = cls(**{name: stored[name] for name in cls._fields[:-1]}, regression=regression)
+        # A stored run may have the first F-measure alone.
+        return own._replace(weights=np.atleast_2d(own.weights), typical=np.ravel(own.typical))
 
 
 def visualness(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:

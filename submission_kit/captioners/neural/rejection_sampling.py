@@ -1,8 +1,9 @@
 """Top-k sampling that drops a sample as soon as it breaks a rule.
 
 Forbidding a word would force the network to take a worse one, which breaks the grammar. Dropping
-the whole sample leaves the others fluent. Most samples end early, so the batch shrinks at every
-step, and this is several times as quick as a compiled loop of fixed size.
+the whole sample leaves the others fluent. A copy of a survivor takes its place, as in sequential
+Monte Carlo, since few samples would otherwise live to the end of a long sentence. The batch
+shrinks as sentences end, so this is quicker than a compiled loop of fixed size.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -80,6 +81,11 @@ class RejectionSampler:
             alive = np.flatnonzero(self.allows(ids) & writable[tokens])
             if not len(alive):
                 return
+            # A sample that has been a whole caption has done its work, and is not replaced.
+            unfinished = ~(ids[:, len(prompt) :] == self.stop_id).any(axis=1)
+            donors = alive[unfinished[alive]]
+            if len(donors):
+                alive = np.r_[alive, random.choice(donors, unfinished.sum() - len(donors))]
             ids, totals = ids[alive], totals[alive]
             context, step.state = (ops.take(rows, alive, axis=0) for rows in (context, step.state))
             for row in np.flatnonzero(ids[:, -1] == self.stop_id):

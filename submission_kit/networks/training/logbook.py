@@ -14,10 +14,15 @@ STEPS_TIMED = 3
 
 
 class Logbook:
-    """Writes to standard error and to TensorBoard. `history` is what a resumed training has."""
+    """Writes to standard error and to TensorBoard.
 
-    def __init__(self, name: str, folder: Path, history: History, steps_left: int) -> None:
-        self.name, self.steps_left = name, steps_left
+    `history` is what a resumed training has. `epoch_steps` is given if it may end after any epoch.
+    """
+
+    def __init__(
+        self, name: str, folder: Path, history: History, steps_left: int, epoch_steps: int | None
+    ) -> None:
+        self.name, self.steps_left, self.epoch_steps = name, steps_left, epoch_steps
         self.shapes: set[str] = set()
         self.seconds: list[float] = []
         logs = folder / "tensorboard" / name
@@ -32,8 +37,7 @@ class Logbook:
         if shape in self.shapes:  # The first step of each shape is spent compiling.
             self.seconds.append(seconds)
             if len(self.seconds) == STEPS_TIMED:
-                estimate = duration(statistics.median(self.seconds) * self.steps_left)
-                note(f"{self.name}: {self.steps_left:,} steps, about {estimate} on this machine")
+                note(f"{self.name}: {self._estimate(statistics.median(self.seconds))}")
         self.shapes.add(shape)
 
     def epoch(self, record: dict[str, float]) -> None:
@@ -44,6 +48,13 @@ class Logbook:
 
     def close(self) -> None:
         self.writer.close()
+
+    def _estimate(self, step_seconds: float) -> str:
+        whole = duration(step_seconds * self.steps_left)
+        if self.epoch_steps is None:
+            return f"{self.steps_left:,} steps, about {whole} on this machine"
+        epoch = duration(step_seconds * self.epoch_steps)
+        return f"about {epoch} an epoch on this machine, until dev stops improving; at most {whole}"
 
     def _write(self, record: dict[str, float]) -> None:
         with self.writer.as_default(step=int(record["epoch"])):

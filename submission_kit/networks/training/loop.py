@@ -75,10 +75,12 @@ def train(
     if (history or state.step) and not config.is_finished(history):
         note(f"{name}: resuming in epoch {len(history) + 1}")
 
+    may_end_early = config.patience is not None
+    epoch_steps = config.steps_per_epoch if may_end_early else None
     validation_seconds = math.inf  # until one has been timed
     with (
-        progress(name, steps_left) as advance,
-        closing(Logbook(name, folder, history, steps_left)) as log,
+        progress(name, steps_left, may_end_early) as advance,
+        closing(Logbook(name, folder, history, steps_left, epoch_steps)) as log,
     ):
         while not config.is_finished(history):
             epoch, started = len(history) + 1, time.monotonic()
