@@ -1,16 +1,19 @@
 """The run `captions` beside its targets.
 
-    python -m benchmarks.captions quality RUN_DIR        a finished run on ROCO, by 2026's rules
-    python -m benchmarks.captions scale [STUDIES]        time and memory; 116,604 is the 2026 size
+    python -m benchmarks.captions quality RUN_DIR           a finished run on ROCO, by 2026's rules
+    python -m benchmarks.captions scale DATA [STUDIES...]   time and memory; 116,604 is 2026's size
 
 `quality` judges with BERT-base and RoBERTa-base, which the run never consults. `scale` uses tiny
-images with random cached features, so it times the kit's own work and not the encoders'.
+images with random cached features, so it times the kit's own work and not the encoders'. Its
+captions are spliced from those of DATA, since random words would leave the generator few sentences.
 """
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.measuring import show, timed
 from benchmarks.scale import cached_features, write_dataset
@@ -20,6 +23,7 @@ from evaluator.formats.caption_files import write_captions
 from evaluator.metrics.base import MetricOptions
 from evaluator.metrics.registry import find_metric
 from evaluator.results.folder import RunFiles
+from submission_kit import open_dataset
 
 JUDGES = (
     ("BERTScore by BERT-base", "bertscore", "google-bert/bert-base-uncased", 51.8),
@@ -45,19 +49,23 @@ def quality(folder: Path, split: str) -> None:
     print(f"{len(set(captions))} different captions for {len(captions)} images")
 
 
-def scale(labelled: int) -> None:
+def spliced(captions: list[str], random: np.random.Generator) -> str:
+    """The first half of one caption, and the second half of another."""
+    first, second = (captions[row].split() for row in random.integers(len(captions), size=2))
+    return " ".join(first[: (len(first) + 1) // 2] + second[len(second) // 2 :])
+
+
+def scale(captions: list[str], labelled: int) -> None:
     """The validation and test sets are in 2026's proportions."""
     with tempfile.TemporaryDirectory() as work:
         os.environ["SUBMISSION_KIT_CACHE"] = f"{work}/cache"
-        data = Path(work, "data")
+        data, random = Path(work, "data"), np.random.default_rng(0)
         write_dataset(data, labelled, labelled * TEST // LABELLED)
-        rows, cut = (
-            list(read_captions(data / "train.tsv").items()),
-            labelled * VALIDATION // LABELLED,
-        )
-        write_captions(data / "val.tsv", dict(rows[:cut]))
-        write_captions(data / "train.tsv", dict(rows[cut:]))
-        cached_features(data)
+        ids, test = (list(read_captions(data / f"{split}.tsv")) for split in ("train", "test"))
+        cut = labelled * VALIDATION // LABELLED
+        for split, part in {"val": ids[:cut], "train": ids[cut:], "test": test}.items():
+            write_captions(data / f"{split}.tsv", {n: spliced(captions, random) for n in part})
+        cached_features(data, "captions")
         options = f"--data {data} --out {work}/run --edition 2026 --metric rouge-1".split()
         seconds, peak, _ = timed("submission_kit", "run", "captions", *options)
     what = f"captions, {labelled:,} labelled"
@@ -73,12 +81,16 @@ def main() -> None:
     judging = parts.add_parser("quality")
     judging.add_argument("folder", type=Path)
     judging.add_argument("--split", default="test")
-    parts.add_parser("scale").add_argument("studies", type=int, nargs="?", default=LABELLED)
+    timing = parts.add_parser("scale")
+    timing.add_argument("data", type=Path)
+    timing.add_argument("studies", type=int, nargs="*", default=[LABELLED])
     options = parser.parse_args()
     if options.part == "quality":
         quality(options.folder, options.split)
     else:
-        scale(options.studies)
+        captions = [study.caption for study in open_dataset(options.data).train]
+        for labelled in options.studies:
+            scale(captions, labelled)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def scale(options: argparse.Namespace) -> None:
         data = work / f"concepts-{options.size}"
         if not (data / "concepts.tsv").exists():
             write_campaign(data, options.size)
-        cached_features(data)
+        cached_features(data, options.run)
         words = ("run", options.run, "--data", str(data), "--out", str(work / "run"), "--force")
         seconds, gigabytes, _ = timed("submission_kit", *words)
     what = f"{options.run}, {round(options.size * LABELLED):,} labelled images"

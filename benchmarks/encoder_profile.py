@@ -18,7 +18,7 @@ from submission_kit.vision.encoders import FeatureSpec
 from submission_kit.vision.runtime.engines import OPENVINO_PRECISIONS
 from submission_kit.vision.runtime.export import exported
 
-ENCODERS = ["DenseNet121", "DenseNet201", "InceptionResNetV2", "DINOv2"]
+ENCODERS = ["DenseNet121", "DenseNet201", "InceptionResNetV2", "DINOv2", "SigLIP"]
 
 
 def operations(model) -> int:

@@ -72,9 +72,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def cached_features(data: Path) -> Callable[[], np.ndarray]:
-    """Fill the cache for `consensus`, and return what reads DenseNet121's features from it."""
-    plan = make_plan("consensus", Data(data), Options())
+def cached_features(data: Path, run: str = "consensus") -> Callable[[], np.ndarray]:
+    """Fill the cache for a run, and return what reads its first encoder's features from it."""
+    plan = make_plan(run, Data(data), Options())
     specs, images = plan.graph.root.settings.features(), list(plan.digests)
     bank = partial(feature_bank.FeatureBank, plan.digests, plan.weights, workers=DrawnFeatures())
     feature_bank.SECONDS_BETWEEN_SHARDS = 0

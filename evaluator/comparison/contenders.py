@@ -95,7 +95,9 @@ def tabulate(
         titles |= shown.titles
         main_keys[own.signature] = shown.main_key
 
-    estimated = estimates({key: column for key, column in columns.items() if column}, seed)
+    cases = next((of.run.cases for of in contenders if of.run and of.run.cases), {})
+    filled = {key: column for key, column in columns.items() if column}
+    estimated = estimates(filled, scored_ids, cases, seed)
     moved_by, moved = _shuffled(systems, list(having), metrics)
     table = tuple(
         Row(

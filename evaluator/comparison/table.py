@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
 from evaluator.metrics.measure import Measure
-from evaluator.metrics.significance import LEVEL, intervals, paired_p_values, pooled
+from evaluator.metrics.significance import LEVEL, by_case, intervals, paired_p_values, pooled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,11 +111,13 @@ class Comparison:
         return as_html(self)
 
 
-def estimates(columns: Mapping[str, Column], seed: int) -> dict[str, dict[str, Estimate]]:
-    """For each label, the estimate of each score that it has."""
+def estimates(
+    columns: Mapping[str, Column], ids: Mapping[str, list[str]], cases: Mapping[str, str], seed: int
+) -> dict[str, dict[str, Estimate]]:
+    """For each label, the estimate of each score that it has. `ids` are each column's images."""
     by_label: dict[str, dict[str, Estimate]] = defaultdict(dict)
     for key, column in columns.items():
-        measures = list(map(pooled, column.values()))
+        measures = [by_case(pooled(each), ids[key], cases) for each in column.values()]
         seeds = [[measure.value for measure in each] for each in column.values()]
         means = dict(zip(column, map(fmean, seeds), strict=True))
         bounds = intervals(measures, seed, seeds)

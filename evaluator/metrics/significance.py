@@ -1,6 +1,6 @@
 """Bootstrap intervals and a paired randomisation test, for any `Measure`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -22,6 +22,22 @@ Seeds = Sequence[Sequence[float]]
 def pooled(measures: Sequence[Measure]) -> Measure:
     """One measure for a system, from the mean over its seeds of each image's statistics."""
     return Measure(np.mean([each.statistics for each in measures], axis=0), measures[0].formula)
+
+
+def by_case(measure: Measure, ids: Sequence[str], cases: Mapping[str, str]) -> Measure:
+    """`measure` with one row for each case, so that a case's images are resampled together.
+
+    They succeed or fail together, and would make an interval too narrow if drawn one by one.
+    An image that `cases` lacks is a case of its own.
+    """
+    if not cases:
+        return measure
+    numbers: dict[tuple[str, bool], int] = {}
+    keys = ((cases.get(image, image), image in cases) for image in ids)
+    rows = [numbers.setdefault(key, len(numbers)) for key in keys]
+    sums = np.zeros((len(numbers), measure.statistics.shape[1]))
+    np.add.at(sums, rows, measure.statistics)
+    return Measure(sums, measure.formula)
 
 
 def intervals(

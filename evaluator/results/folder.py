@@ -56,6 +56,11 @@ class RunFiles:
         return self.path / "details" / "shared.json"
 
     @property
+    def cases(self) -> Path:
+        """The number of each held-out id's case. Absent if the data set names no cases."""
+        return self.path / "details" / "cases.json"
+
+    @property
     def concept_names(self) -> Path:
         return self.path / "details" / "concept-names.json"
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evaluator.metrics.imported import campaign_means
 from evaluator.metrics.scored import Scores, kept_apart
-from evaluator.metrics.significance import LEVEL, intervals, paired_p_values
+from evaluator.metrics.significance import LEVEL, by_case, intervals, paired_p_values
 from evaluator.results.record import Controls, ConventionRecord, MetricRecord, Record
 from evaluator.results.scores import RunSplit
 
@@ -71,7 +71,8 @@ def with_scores(
                 values = constant.on(ours.ids).values
                 constants[name] |= {keys[key]: v for key, v in values.items() if key in keys}
             if name != "dev" or name == reported:
-                found = intervals(list(ours.measures.values()))
+                cases = splits[name].cases
+                found = intervals([by_case(of, ours.ids, cases) for of in ours.measures.values()])
                 bounds[name].update(zip(map(keys.__getitem__, ours.measures), found, strict=True))
         images = {name: len(of.own.ids) for name, of in everything[at].items()}
         described = (dict(shown.titles), shown.main_key, images, own.notes, own.stand_in)
@@ -126,7 +127,9 @@ def _controls(
     own, controls = selection.own, {"constant": selection.constant, "shuffled": selection.shuffled}
 
     def beats(control: Scores) -> bool:
-        measures = [scores.measures[own.main_key] for scores in (own, control)]
+        measures = [
+            by_case(of.measures[own.main_key], of.ids, split.cases) for of in (own, control)
+        ]
         return own.main > control.main and paired_p_values(measures)[0, 1] < LEVEL
 
     unbeaten = [name for name, of in controls.items() if tested and of and not beats(of)]

@@ -144,6 +144,13 @@ class RunSplit:
         splits = ("train", "dev", "val") if self.split == "test" else ("train",)
         return {image: text for split in splits for image, text in self._labels(split).items()}
 
+    @cached_property
+    def cases(self) -> dict[str, str]:
+        if not self.result.has(self.files.cases):
+            return {}
+        self.result.require_unchanged(self.files.cases)
+        return msgspec.json.decode(self.files.cases.read_bytes(), type=dict[str, str])
+
     def in_training(self) -> float:
         """The share of references that the run could have retrieved, letter for letter."""
         return verbatim_share(self.references.values(), self.learnable.values())

@@ -14,6 +14,7 @@ from evaluator.results.record import Result
 from evaluator.user_code import source_file, source_of
 from submission_kit.captioners.base import Prediction
 from submission_kit.datasets.opening import DEMOS, open_dataset
+from submission_kit.datasets.splits import case_groups
 from submission_kit.pipeline.plan import Plan
 from submission_kit.store.cache import cache_root
 
@@ -44,6 +45,10 @@ def write_references(files: RunFiles, plan: Plan) -> list[str]:
     root = f"{plan.dataset.root}{os.sep}"
     images = {s.id: [str(i).removeprefix(root) for i in s.images] for s in plan.dataset.studies}
     write_json(files.images, images)
+    held_out = [study for studies in parts.held_out().values() for study in studies if study.case]
+    if held_out:  # Numbered, since a case's name may be a patient's.
+        numbers = map(str, case_groups(held_out))
+        write_json(files.cases, dict(zip((study.id for study in held_out), numbers, strict=True)))
     if names := plan.dataset.concept_names:
         write_json(files.concept_names, names)
     return notes

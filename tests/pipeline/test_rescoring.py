@@ -9,7 +9,7 @@ import pytest
 from evaluator import InputError, Measure, Metric, MetricUnavailable, compare, mean_of, score
 from evaluator.formats.caption_files import write_captions
 from evaluator.results.record import Result, read_result, write_record
-from submission_kit import rescore
+from submission_kit import rescore, run
 from submission_kit.pipeline.assessment import Reporting
 from submission_kit.report.ranking import ranking
 from submission_kit.report.summary import summary
@@ -235,3 +235,15 @@ def test_format_1_is_untouched_until_it_is_rescored(tmp_path):
         assert {key: record.scores[split][key] for key in scores} == pytest.approx(scores)
         assert "rouge_1" in record.scores[split]
     assert json.loads((folder / "result.json").read_bytes())["format_version"] == 1
+
+
+@pytest.mark.usefixtures("cheap_encoders")
+def test_a_run_and_compare_resample_whole_cases(demo_copy, tmp_path):
+    result = run("cp4", demo_copy, tmp_path / "run", split="case")
+    low, high = result.record.intervals["val"]["bleu"]
+    compared = compare([result]).rows[0].scores["bleu"]
+    assert compared.interval == pytest.approx((low, high))
+    assert "case0" not in result.files.cases.read_text()
+    images = compare([result.files.predictions("val")], result.files.references("val"))
+    narrow = images.rows[0].scores["bleu"].interval
+    assert high - low > 1.2 * (narrow[1] - narrow[0])

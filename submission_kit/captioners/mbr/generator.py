@@ -66,7 +66,7 @@ class GeneratorSettings(Settings, frozen=True):
             fewer epochs, but at least one.
         learning_rate: AdamW's highest rate.
         samples: The most captions that are sampled for the bank of sentences, from which every
-            image chooses. Those that break a rule are dropped.
+            image chooses. One that breaks a rule gives its place to a copy of another.
         temperature: Below 1, sampling favours the likely words.
         ridge: The penalty of the regression from images to words.
         fluency: The weight of a sentence's mean log-probability beside its expected overlap.
@@ -217,7 +217,7 @@ class Generator(Captioner[GeneratorSettings]):
         return SentenceWriter(network, words, rules, usual_spellings(captions), components)
 
 
-def _highest(texts: Sequence[str], merits: np.ndarray, count: int) -> list[Prediction]:
+def _highest(texts: list[str], merits: np.ndarray, count: int) -> list[Prediction]:
     least = np.partition(merits, -count)[-count] if len(texts) > count else -np.inf
     best = {texts[number]: float(merits[number]) for number in np.flatnonzero(merits >= least)}
     return by_score(best, ())[:count]
