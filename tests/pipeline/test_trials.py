@@ -16,3 +16,22 @@ def test_every_run_completes_a_trial_and_captions_again(tmp_path, name):
     study = next(study for study in dataset.studies if study.id in written)
     (again,) = submission_kit.caption(tmp_path, [study.images])
     assert again.text == written[study.id]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "captions",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in (
+                *("tagger", "cp1", "cp3", "merge-lstm", "umass-run1", "umass-vgg-attention"),
+                *("iu-r2gen", "iu-m2t", "iu-visualgpt"),
+            )
+        ),
+    ],
+)
+def test_every_network_trains_and_predicts_in_bfloat16(tmp_path, name):
+    record = submission_kit.run(name, "demo", tmp_path, trial=True, precision="bfloat16").record
+    assert record.label == f"{name} (bfloat16; trial)"
+    assert 0 <= record.scores[record.reported_split][record.main_score] <= 1

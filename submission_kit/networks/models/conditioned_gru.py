@@ -50,4 +50,5 @@ class ConditionedGRU(Decoder):
         inputs = self.dropout(INPUT_SCALE * self.embedding(tokens) + to_input, training=training)
         states = prefix.recur(lambda state, row: self.cell(row, [state])[0], inputs)
         outputs = self.dropout(states + to_output, training=training)
-        return project(outputs, ops.cast(self.embedding.embeddings, outputs.dtype)) + self.bias
+        table, bias = (ops.cast(of, outputs.dtype) for of in (self.embedding.embeddings, self.bias))
+        return project(outputs, table) + bias
