@@ -91,7 +91,7 @@ def peer(_: Path, images: list[Path]) -> dict[str, float]:
 SIDES = {side.__name__: side for side in (save_random_weights, peer)}
 SIDES |= {precision: partial(kit, precision=precision) for precision in PRECISIONS}
 # How many times as fast as a peer each precision should be.
-TARGETS = {("float32", "Keras"): 1.3, ("int8", "Keras"): 3, ("int8", "timm"): 2}
+TARGETS = {("float32", "Keras"): 1.5, ("int8", "Keras"): 3, ("int8", "timm"): 2}
 
 
 def in_own_process(side: str, work: Path, images: list[Path]) -> dict[str, float]:
