@@ -11,6 +11,7 @@ import argparse
 from collections.abc import Callable
 from typing import NamedTuple
 
+import keras
 import numpy as np
 
 from benchmarks.measuring import best_seconds, peak_gigabytes, show, show_speedup
@@ -19,8 +20,6 @@ from submission_kit.networks.models.m2t import M2T
 from submission_kit.networks.models.r2gen import R2Gen
 from submission_kit.networks.models.visualgpt import VisualGPT
 from submission_kit.networks.search import BeamSearch, Rule
-from submission_kit.networks.training.optimisers import adam, amsgrad
-from submission_kit.networks.training.step import training_step
 
 STUDIES, TOKENS, WIDTH, WORDS = 16, 60, 3, 761
 
@@ -53,6 +52,14 @@ def measure(name: str, precision: str) -> None:
     what = f"{name}, beam {WIDTH}, {STUDIES} studies"
     show_speedup(what, taken, case.original_search_seconds, case.search_target, ", recorded")
 
+    if keras.backend.backend() == "tensorflow":
+        measure_training(name, network, {"features": patches, "tokens": tokens}, precision)
+
+
+def measure_training(name: str, network: Decoder, batch: dict, precision: str) -> None:
+    from submission_kit.networks.training.optimisers import adam, amsgrad
+    from submission_kit.networks.training.step import training_step
+
     variables = network.trainable_variables
     if name == "R2Gen":
         group = amsgrad(variables, 1e-4, decay_steps=6500, clip_value=0.1, weight_decay=5e-5)
@@ -60,10 +67,10 @@ def measure(name: str, precision: str) -> None:
         group = adam(variables, 1e-4, clip_norm=1.0 if name == "VisualGPT" else None)
     # VisualGPT's run accumulates gradients over parts of about 500 tokens, to bound its memory.
     step = training_step(network.cross_entropy, [group], 2 if name == "VisualGPT" else 1)
-    batch = {"features": patches, "tokens": tokens, "mask": np.ones(tokens.shape, bool)}
+    batch = batch | {"mask": np.ones((STUDIES, TOKENS), bool)}
     taken = best_seconds(lambda: float(step(batch, np.ones(STUDIES, np.float32))[0]))
     what, target = f"{name}, step of {STUDIES} x {TOKENS} tokens", 1 + (precision != "float32")
-    show_speedup(what, taken, case.original_step_seconds, target, ", recorded")
+    show_speedup(what, taken, CASES[name].original_step_seconds, target, ", recorded")
 
 
 def main() -> None:

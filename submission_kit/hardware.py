@@ -59,6 +59,21 @@ def has_gpu() -> bool:
     return bool(cards() and prepare())
 
 
+def devices() -> list[str]:
+    """The devices that Keras can compute on, by its names for them, such as `gpu:0`."""
+    prepare()
+    if _backend() == "jax":
+        import jax
+
+        found = dict.fromkeys([*jax.devices("cpu"), *jax.devices()])
+        return [f"{device.platform}:{device.id}" for device in found]
+    import tensorflow as tf
+
+    return [
+        device.name.lower().removeprefix("/device:") for device in tf.config.list_logical_devices()
+    ]
+
+
 @contextmanager
 def dtype_policy(precision: str) -> Iterator[None]:
     """The layers that are constructed inside compute in `precision`."""

@@ -103,22 +103,18 @@ def _patches(random: np.random.Generator) -> np.ndarray:
 
 
 def run_all(device: str, folder: Path) -> None:
-    hardware.prepare_to_train()
+    hardware.prepare()
     import keras
-    import tensorflow as tf
 
     from submission_kit.networks.decoder import building
 
     # TensorFlow would quietly put the work on another device.
-    present = [
-        f"{kind}:{n}"
-        for kind in ("cpu", "gpu")
-        for n in range(len(tf.config.list_logical_devices(kind.upper())))
-    ]
-    if device not in present:
+    if device not in (present := hardware.devices()):
         sys.exit(f"There is no device {device}. Choose from {', '.join(present)}.")
     results = {}
     for name, prepare in WORKLOADS.items():
+        if prepare is training_step and keras.backend.backend() != "tensorflow":
+            continue
         with keras.device(device):
             with building(seed=0):
                 job = prepare(folder)

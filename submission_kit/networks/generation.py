@@ -9,12 +9,13 @@ import numpy as np
 from keras import ops
 
 from evaluator.errors import InputError
+from submission_kit.compiling import compiled
 from submission_kit.datasets.dataset import Views
 from submission_kit.networks.batching import Mapper, in_batches
 from submission_kit.networks.decoder import Decoder
 from submission_kit.networks.layers import FORBIDDEN, Tensor
 from submission_kit.networks.search import BeamSearch, Rule
-from submission_kit.networks.stepping import Hypotheses, compiled
+from submission_kit.networks.stepping import Hypotheses
 from submission_kit.networks.tokenizers import Tokenizer, padded, text_of
 
 # Each length of batch is compiled anew, so lengths are rounded up to a multiple or half of this.
@@ -144,7 +145,7 @@ class CaptionGenerator:
         def likeliest(inputs: Tensor, tokens: Tensor) -> Tensor:
             return ops.argmax(self.network((inputs, tokens[:, :-1])), axis=-1)
 
-        return compiled(likeliest, self.eager)
+        return compiled(likeliest, self.network.variables, self.eager)
 
     @cached_property
     def _mean_patches(self) -> Callable[..., Tensor]:
@@ -152,4 +153,4 @@ class CaptionGenerator:
             layers = ops.stack(self.network.encoder_layers(inputs), axis=1)
             return ops.mean(ops.cast(layers, "float32"), axis=2)
 
-        return compiled(means, self.eager)
+        return compiled(means, self.network.variables, self.eager)

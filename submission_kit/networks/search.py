@@ -5,9 +5,10 @@ from typing import Any, Literal
 import numpy as np
 from keras import ops, tree
 
+from submission_kit.compiling import compiled
 from submission_kit.networks.decoder import Decoder
 from submission_kit.networks.layers import FORBIDDEN, Tensor
-from submission_kit.networks.stepping import Beam, Hypotheses, Stepper, compiled, trigram_counts
+from submission_kit.networks.stepping import Beam, Hypotheses, Stepper, trigram_counts
 
 Rule = Literal["archive", "frozen", "mean"]
 
@@ -58,7 +59,7 @@ class BeamSearch:
         self.network, self.width, self.steps, self.end_id = network, width, steps, end_id
         self.rule, self.keep, self.training = rule, keep, training
         self.trigram_penalty = trigram_penalty
-        self._run = compiled(self._search, eager)
+        self._run = compiled(self._search, network.variables, eager)
 
     def __call__(self, features: Any, prompts: np.ndarray) -> Hypotheses:
         """Continue `prompts`, `[batch, length]`: usually one start token per study."""

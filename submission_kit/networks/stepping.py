@@ -5,11 +5,8 @@ and each hypothesis carries a mask of the slots that are its ancestors. Choosing
 therefore moves masks, and never the cache.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
-import keras
 from keras import ops, tree
 
 from submission_kit.networks.decoder import Cell, Decoder
@@ -33,16 +30,6 @@ class Beam(NamedTuple):
     ended: Tensor
     ancestors: Tensor
     state: Any
-
-
-def compiled(function: Callable[..., Any], eager: bool = False) -> Callable[..., Any]:
-    """Compile with XLA, unless `eager`. JAX does so by itself for a loop, where the time goes."""
-    if eager or keras.backend.backend() != "tensorflow":
-        return function
-    import tensorflow as tf
-
-    # As a partial, it is not mistaken for a retracing of another network's search.
-    return tf.function(partial(function), jit_compile=True, autograph=False)
 
 
 def trigram_counts(ids: Tensor, written: Tensor, vocabulary_size: int) -> Tensor:

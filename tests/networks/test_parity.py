@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from keras import ops
 from safetensors.numpy import load_file
 
@@ -59,6 +58,8 @@ def test_parity_of_log_probabilities_and_loss(original, name):
 
 @each_captioner
 def test_parity_of_gradients(original, name):
+    import tensorflow as tf
+
     fixture = original(name)
     expected = load_file(fixture.folder / "grads.safetensors")
     trained = [link for link in links(fixture.network) if link.variable.trainable]

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from submission_kit.compiling import compiled
 from submission_kit.networks.layers import BuiltLayer, Linear, Tensor
 from submission_kit.networks.models.from_pixels import ImageEncoder
-from submission_kit.networks.stepping import compiled
 from submission_kit.vision.encoders import Scaling
 
 # PyTorch's. At Keras's 0.99, the statistics lag an epoch behind the weights on a small set.
@@ -107,4 +107,4 @@ class TaggingNetwork(keras.Model):
             logits = self(inputs)
             return logits, ops.sum(self.tag_loss(targets, logits), axis=1)
 
-        return compiled(evaluate, eager)
+        return compiled(evaluate, self.variables, eager)
