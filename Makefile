@@ -3,7 +3,9 @@
 #   make score RUN=cp19 [DATA=folder]
 #   make submission RUN=cp19 [DATA=folder] [EDITION=2021]
 
-PYTHON ?= python3
+# TensorFlow has no build for a later Python.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
@@ -49,22 +51,24 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"The kit needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12 run")'
+$(BIN)/python$(PYTHON_VERSION):
+	@test ! -e $(VENV)/pyvenv.cfg || { echo "$(VENV) was made with another Python. Delete it," \
+		"and make sets it up with $(PYTHON_VERSION)." >&2; exit 1; }
+	@$(PYTHON) --version 2>/dev/null | grep -qF 'Python $(PYTHON_VERSION).' || { echo "The kit needs" \
+		"Python $(PYTHON_VERSION). Install it, or name it: make PYTHON=/path/to/python run" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/installed: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/installed: setup.cfg constraints.txt | $(BIN)/python$(PYTHON_VERSION)
 	@echo "Installing into $(VENV); the first time takes a few minutes" >&2
 	@$(INSTALL) .
 	@touch $@
 
-$(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/installed-extras: setup.cfg constraints.txt | $(BIN)/python$(PYTHON_VERSION)
 	@echo "Installing into $(VENV), with the test tools and every extra" >&2
 	@$(INSTALL) '.[test,meteor,int8,cluster,dicom]'
 	@touch $@ $(VENV)/installed
 
-$(VENV)/installed-cuda: setup.cfg constraints.txt | $(BIN)/python
+$(VENV)/installed-cuda: setup.cfg constraints.txt | $(BIN)/python$(PYTHON_VERSION)
 	@echo "Installing the CUDA libraries for this machine's NVIDIA card" >&2
 	@$(INSTALL) '.[cuda]'
 	@touch $@

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ from submission_kit.pipeline.options import Options
 from submission_kit.pipeline.plan import make_plan
 from submission_kit.store.ownership import clear
 from submission_kit.vision import feature_bank
-from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads, in_tasks
+from submission_kit.vision.runtime.embedding import Encoders, Features, Job, Threads
 
 SIZES = {"small": (22_000, 1000), "large": (222_000, 10_000)}
 IMAGES_PER_SHARD = 100
@@ -41,11 +42,11 @@ IMAGES_PER_SHARD = 100
 class DrawnFeatures(Threads):
     """Each feature mixes one of 200 kinds of image with noise."""
 
-    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features]:
         random = np.random.default_rng(0)
         specs = [spec for spec, _ in encoders.requests]
         centres = {spec: random.random((200, spec.architecture.width), "f") for spec in specs}
-        for task in in_tasks(jobs, IMAGES_PER_SHARD):
+        for task in batched(jobs, IMAGES_PER_SHARD):
             kinds, digests = random.integers(0, 200, len(task)), [job.digest for job in task]
             yield {
                 spec: dict(

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def multi_hot(rows: Iterable[Iterable[Hashable]], columns: Iterable[Hashable]) -> "csr_array":
+def multi_hot(rows: Iterable[Iterable[Hashable]], columns: Iterable[Hashable]) -> csr_array:
     """`[row, column]`: 1 where the row has that item. Items that have no column are left out."""
     from scipy.sparse import csr_array
 

@@ -1,10 +1,12 @@
 """The options that choose metrics, alike for `score`, `compare`, `run` and `rescore`."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 from evaluator.choices import TEXT_CONVENTIONS
 from evaluator.cli.common import PATH, YEAR
-from evaluator.cli.reading import Command
 from evaluator.metrics.registry import BUILT_IN
 
 
@@ -72,14 +74,14 @@ _SCORING_OPTIONS = (
 )
 
 
-def metric_options(command: Command) -> Command:
+def metric_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add the parameters `metric`, `models` and `layer` to a command."""
     for option in reversed(_METRIC_OPTIONS):
         command = option(command)
     return command
 
 
-def scoring_options(command: Command) -> Command:
+def scoring_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add all the parameters with which `score` and `compare` choose and set up metrics."""
     for option in reversed(_SCORING_OPTIONS):
         command = option(command)

@@ -1,18 +1,18 @@
 """The options that decide how an ambiguous caption file is read."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
-
-def _column_option(name: str, content: str) -> Callable[[Command], Command]:
+def _column_option[Command: Callable[..., Any]](
+    name: str, content: str
+) -> Callable[[Command], Command]:
     return click.option(name, metavar="NAME", help=f"The column of {content}: a heading or number.")
 
 
-def prediction_options(command: Command) -> Command:
+def prediction_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add the parameters `column`, `id_column` and `by_position` to a command."""
     command = click.option(
         "--by-position", is_flag=True, help="Pair texts by their order, for files without ids."
@@ -21,7 +21,7 @@ def prediction_options(command: Command) -> Command:
     return _column_option("--column", "the predictions")(command)
 
 
-def reference_options(command: Command) -> Command:
+def reference_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add the parameters `reference_column` and `reference_id_column` to a command."""
     command = _column_option("--reference-id-column", "the references' ids")(command)
     return _column_option("--reference-column", "the references")(command)

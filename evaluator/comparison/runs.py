@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from evaluator.choices import NOT_FOR_READING
 from evaluator.errors import InputError
@@ -11,11 +10,10 @@ from evaluator.formats.ids import bare_id
 from evaluator.results.record import Record, Result
 from evaluator.results.scores import is_scored, read_labels, selection_metric
 
-Setting = TypeVar("Setting")
 Named = tuple[Mapping[str, str], str]
 
 
-def agreed(settings: Iterable[Setting], option: str) -> Setting | None:
+def agreed[Setting](settings: Iterable[Setting], option: str) -> Setting | None:
     found = list(dict.fromkeys(settings))
     if len(found) > 1:
         listed = ", ".join(sorted(str(setting or "none") for setting in found))

@@ -75,7 +75,7 @@ class Comparison:
     columns: dict[str, Column] = field(default_factory=dict, repr=False, compare=False)
     ids: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
 
-    def ranked(self) -> "Comparison":
+    def ranked(self) -> Comparison:
         """The same table with the best row first."""
 
         def shortfall(row: Row) -> float:
@@ -100,7 +100,7 @@ class Comparison:
             records.append(record | {"distinct": row.distinct, "shuffled": row.shuffled})
         return records
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self.records()).set_index("run")

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from evaluator.errors import InputError, first_few
 from evaluator.files import StrPath, is_litter
@@ -18,8 +18,6 @@ IMAGE_SUFFIXES = (
 _DIGITS = re.compile("([0-9]+)")
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 _DICOM_PREAMBLE = 128
-
-Text = TypeVar("Text")
 
 
 def bare_id(name: str) -> str:
@@ -118,7 +116,7 @@ def describe(ids: Sequence[str], fault: str) -> str:
     return f"{len(ids):,} {fault} id{'s' if len(ids) > 1 else ''} ({shown})"
 
 
-def in_order(
+def in_order[Text](
     captions: Mapping[str, Text],
     ids: Collection[str],
     source: str,

@@ -141,7 +141,7 @@ class Metric(ABC):
         """Whether stored scores with these keys are all that `measure` would give."""
         return True
 
-    def within(self, references: Sequence[str]) -> "Metric":
+    def within(self, references: Sequence[str]) -> Metric:
         """This metric for scoring a sample of `references`, as the whole set would score it."""
         return self
 

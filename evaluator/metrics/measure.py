@@ -31,7 +31,7 @@ class Measure:
         """Each image's score, which is NaN if the metric leaves the image out."""
         return self.formula(self.statistics) if self.scores is None else self.scores
 
-    def on(self, rows: Sequence[int]) -> "Measure":
+    def on(self, rows: Sequence[int]) -> Measure:
         """The same measure of only some images."""
         rows = list(rows)
         scores = None if self.scores is None else self.scores[rows]

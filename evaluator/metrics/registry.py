@@ -21,7 +21,7 @@ BUILT_IN = {
 ENTRY_POINTS = "evaluator.metrics"
 
 
-def find_metric(name: str, options: "MetricOptions | None" = None) -> "Metric":
+def find_metric(name: str, options: MetricOptions | None = None) -> Metric:
     """A built-in metric, an installed one, or a user's `mine.py:Class` or `module:Class`."""
     if is_user_code(name):
         from evaluator.metrics.base import Metric
@@ -37,7 +37,7 @@ def find_metric(name: str, options: "MetricOptions | None" = None) -> "Metric":
     return metric
 
 
-def signed(metric: "Metric") -> "Metric":
+def signed(metric: Metric) -> Metric:
     """A user's metric, with a digest of its code, so that an edit gives it a new signature."""
     kind = type(metric)
     if lacking := [needed for needed in ("name", "titles") if not getattr(metric, needed, None)]:
@@ -65,7 +65,7 @@ def unknown_metric(name: str) -> InputError:
     )
 
 
-def _installed(name: str) -> "type[Metric]":
+def _installed(name: str) -> type[Metric]:
     from importlib.metadata import entry_points
 
     from evaluator.metrics.base import MetricUnavailable

@@ -10,7 +10,9 @@ _BETA = 1.2
 
 
 def rouge_l(candidates: Sequence[str], references: Sequence[str]) -> Measure:
-    return mean_of(np.fromiter(map(_f_score, candidates, references), float, len(candidates)))
+    return mean_of(
+        np.fromiter(map(_f_score, candidates, references, strict=True), float, len(candidates))
+    )
 
 
 def _f_score(candidate: str, reference: str) -> float:

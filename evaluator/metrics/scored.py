@@ -34,7 +34,7 @@ class Pairs:
     images: Images | None = None
     manual: Sequence[str] | None = None
 
-    def at(self, rows: Sequence[int]) -> "Pairs":
+    def at(self, rows: Sequence[int]) -> Pairs:
         return Pairs(
             tuple(self.ids[row] for row in rows),
             [self.candidates[row] for row in rows],
@@ -43,7 +43,7 @@ class Pairs:
             self.manual and [self.manual[row] for row in rows],
         )
 
-    def by_id(self) -> "Pairs":
+    def by_id(self) -> Pairs:
         """Sorted by id, so that the order of a file's rows decides no resampling."""
         return self.at(sorted(range(len(self.ids)), key=self.ids.__getitem__))
 
@@ -89,13 +89,13 @@ class Scores:
             for row, image in enumerate(self.ids)
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each image and a column for each score."""
         import pandas as pd
 
         return pd.DataFrame(self.per_image, index=pd.Index(self.ids, name="id"))
 
-    def on(self, ids: Sequence[str]) -> "Scores":
+    def on(self, ids: Sequence[str]) -> Scores:
         """The scores of some of the images, in the order given."""
         if tuple(ids) == self.ids:
             return self

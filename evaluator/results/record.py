@@ -126,7 +126,7 @@ class Result(msgspec.Struct):
     def files(self) -> RunFiles:
         return RunFiles(self.folder)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each split, and a column for each score and control, on a 0-1 scale."""
         import pandas as pd
 

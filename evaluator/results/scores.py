@@ -64,7 +64,7 @@ class ScoreStore:
             content = self._path(signature, pairs).read_bytes()
             stored = msgspec.json.decode(content, type=_StoredScores)
             measures = {key: _measure(of, len(stored.ids)) for key, of in stored.measures.items()}
-        except (FileNotFoundError, ValueError, KeyError, IndexError):
+        except FileNotFoundError, ValueError, KeyError, IndexError:
             return None
         if stored.main_key not in measures or not {*stored.ids} <= {*pairs.ids}:
             return None

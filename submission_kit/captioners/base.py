@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 
@@ -20,8 +20,6 @@ from submission_kit.vision.feature_bank import FeatureBank
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
 Rate = Annotated[float, msgspec.Meta(gt=0)]
-
-Value = TypeVar("Value")
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -109,7 +107,7 @@ class Limits:
     eager: bool = False
 
 
-def fit_here(captioner: "Captioner", data: Labelled) -> None:
+def fit_here(captioner: Captioner, data: Labelled) -> None:
     """Fit without the model cache."""
     captioner.folder.mkdir(parents=True, exist_ok=True)
     captioner.fit(data)
@@ -136,10 +134,10 @@ class Context:
     edition: int | None = None
     ids: Mapping[Path, str] = field(default_factory=dict)
     limits: Limits = Limits()
-    fit: Callable[["Captioner", Labelled], None] = fit_here
+    fit: Callable[[Captioner, Labelled], None] = fit_here
     _done: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
+    def once[Value](self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Do work that several captioners of the run need, and keep it for the others."""
         if key not in self._done:
             self._done[key] = work()
@@ -170,10 +168,7 @@ class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
     concepts: dict[str, float] | None = None
 
 
-SettingsType = TypeVar("SettingsType", bound=Settings)
-
-
-class Captioner(ABC, Generic[SettingsType]):
+class Captioner[SettingsType: Settings](ABC):
     """A method. `fit` writes all that it learns to `folder`, and `predict` reads from there alone.
 
     A finished run therefore captions new images by the very code that made its results.
@@ -194,7 +189,7 @@ class Captioner(ABC, Generic[SettingsType]):
         settings: SettingsType,
         context: Context,
         folder: Path,
-        parents: Mapping[str, "Captioner"],
+        parents: Mapping[str, Captioner],
     ) -> None:
         self.settings = settings
         self.context = context
@@ -249,7 +244,7 @@ class Captioner(ABC, Generic[SettingsType]):
         with atomic_path(self.folder / f"{name}.json") as temporary:
             temporary.write_bytes(msgspec.json.encode(value))
 
-    def load(self, name: str, kind: type[Value]) -> Value:
+    def load[Value](self, name: str, kind: type[Value]) -> Value:
         return msgspec.json.decode((self.folder / f"{name}.json").read_bytes(), type=kind)
 
 

@@ -82,7 +82,7 @@ def _ids(studies: Sequence[Sequence[Path]]) -> list[str]:
     ]
 
 
-def _named(prediction: "Prediction", names: Mapping[str, str]) -> str:
+def _named(prediction: Prediction, names: Mapping[str, str]) -> str:
     concepts = (prediction.concepts or {}).items()
     listed = (f"{cui} {f'({names[cui]}) ' if cui in names else ''}{p:.2f}" for cui, p in concepts)
     return "; ".join(listed) or prediction.text

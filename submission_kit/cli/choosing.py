@@ -62,7 +62,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def chosen(
     names: Sequence[str], data: str, assignments: Sequence[str], **choices: Any
-) -> tuple["Data", "Options"]:
+) -> tuple[Data, Options]:
     """What the values of `run_options` stand for."""
     from submission_kit.definitions.catalogue import locate
     from submission_kit.definitions.overrides import parse_overrides
@@ -82,7 +82,7 @@ def chosen(
 
 def plans_and_folders(
     names: Sequence[str], out: Path | None, seeds: Sequence[int], **choices: Any
-) -> list[tuple["Plan", Path | None]]:
+) -> list[tuple[Plan, Path | None]]:
     """Plan every run before starting one, so that a mistake in the last costs no hours."""
     from dataclasses import replace
 

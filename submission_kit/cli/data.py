@@ -3,18 +3,17 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from evaluator.cli.common import echo_notes
 from evaluator.text.inert import printable
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 IMAGE_KINDS = click.Choice(["real", "synthetic", "both"], case_sensitive=False)
 
 
-def dataset_options(command: Command) -> Command:
+def dataset_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add the options that `open_dataset` takes under the same names."""
     options = (
         click.option(

@@ -104,7 +104,7 @@ def submission(edition: int | None, **choices: Any) -> None:
         click.echo(packaged.path)
 
 
-def _finished(names: tuple[str, ...], **choices: Any) -> list["Result"]:
+def _finished(names: tuple[str, ...], **choices: Any) -> list[Result]:
     from evaluator.results.folder import RunFiles
     from evaluator.results.record import read_result
     from submission_kit.definitions.catalogue import shipped
@@ -124,7 +124,7 @@ def _finished(names: tuple[str, ...], **choices: Any) -> list["Result"]:
     return results
 
 
-def _print(results: Iterable["Result"]) -> None:
+def _print(results: Iterable[Result]) -> None:
     from submission_kit.report.ranking import ranking
     from submission_kit.report.summary import summary
 

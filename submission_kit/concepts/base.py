@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
@@ -43,10 +43,7 @@ class DetectorSettings(Settings, frozen=True):
         return True
 
 
-SettingsType = TypeVar("SettingsType", bound=DetectorSettings)
-
-
-class ConceptDetector(Captioner[SettingsType]):
+class ConceptDetector[SettingsType: DetectorSettings](Captioner[SettingsType]):
     """A method of concept detection. A subclass writes `learn` and `probabilities`."""
 
     settings_type: ClassVar[type[Settings]] = DetectorSettings

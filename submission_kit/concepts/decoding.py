@@ -28,8 +28,8 @@ def decoded(probabilities: Probabilities, threshold: float | None = None) -> Pro
     values = np.array(list(concepts.values()))
     hits = values.cumsum()
     expected = 2 * hits / (np.arange(1, len(hits) + 1) + hits[-1] / (1 - none))
-    size = expected.argmax() + 1 if threshold is None else max(1, (values >= threshold).sum())
-    return {} if none > expected[size - 1] else dict(islice(concepts.items(), int(size)))
+    size = max(1, int(expected.argmax() + 1 if threshold is None else (values >= threshold).sum()))
+    return {} if none > expected[size - 1] else dict(islice(concepts.items(), size))
 
 
 def best_threshold(

@@ -41,7 +41,7 @@ def concept_counts(studies: Iterable[Study]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def concept_matrix(studies: Sequence[Study], concepts: Sequence[str]) -> "csr_array":
+def concept_matrix(studies: Sequence[Study], concepts: Sequence[str]) -> csr_array:
     """`[study, concept]`: 1 where the study has the concept. Other concepts are left out."""
     return multi_hot((study.concepts or () for study in studies), concepts)
 

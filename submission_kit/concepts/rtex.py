@@ -65,7 +65,7 @@ class RTEx(Captioner[RTExSettings]):
         tags = [without_none(concepts_of(prediction)) for prediction in tagged]
         judged = self._judged(studies, final)
         if judged:
-            tags = list(map(_findings, tags, judged))
+            tags = list(map(_findings, tags, judged, strict=True))
         offers = self.search.candidates(studies, count, final=final, groups=list(map(_group, tags)))
         return [
             [

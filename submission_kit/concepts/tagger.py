@@ -147,7 +147,7 @@ class Tagger(ConceptDetector[TaggerSettings]):
             predicted += likeliest(sigmoid(features @ kernel + head["bias"]), tags.concepts)
         return predicted
 
-    def _trainer(self, folder: Path, data: Labelled, *, final: bool) -> "TaggerTrainer":
+    def _trainer(self, folder: Path, data: Labelled, *, final: bool) -> TaggerTrainer:
         hardware.prepare_to_train()
         from submission_kit.concepts.tagger_training import TaggerTrainer
 

@@ -92,7 +92,7 @@ WORKLOADS = {
 }
 
 
-def _network() -> "Decoder":
+def _network() -> Decoder:
     from submission_kit.networks.models.m2t import M2T
 
     return M2T(WORDS, WIDTH, WIDTH, 4 * WIDTH, layer_count=1, dropout=0.0)

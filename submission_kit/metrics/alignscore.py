@@ -6,7 +6,7 @@ that any chunk of the reference gives. The original calls this mode `nli_sp`.
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import batched, product
 from typing import ClassVar
 
 import numpy as np
@@ -52,7 +52,7 @@ class AlignScore(ModelMetric):
         """Runs of equally many sentences, of about 350 words."""
         sentences = self.sentences(reference) or [""]
         size = max(1, len(sentences) // (len(reference.split()) // WORDS_PER_CHUNK + 1))
-        return [" ".join(sentences[n : n + size]) for n in range(0, len(sentences), size)]
+        return [" ".join(chunk) for chunk in batched(sentences, size)]
 
     def inputs(self, candidate: str, reference: str) -> list[list[Input]]:
         """<s> chunk </s></s> sentence </s>, with a row for each chunk."""

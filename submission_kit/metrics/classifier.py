@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 
@@ -36,9 +37,9 @@ class Classifier:
         logits = finished.read(distinct)
         left = [text for text in distinct if text not in logits]
         with progress(activity, len(left)) as advance:
-            for first in range(0, len(left), INPUTS_PER_ROUND):
+            for portion in batched(left, INPUTS_PER_ROUND):
                 encoder, head = self._network
-                for batch in encoder.encode(left[first : first + INPUTS_PER_ROUND]):
+                for batch in encoder.encode(portion):
                     starts = encoder.put(
                         {"x": np.array([[tokens[0] for tokens in batch.values()]])}
                     )

@@ -5,6 +5,7 @@ P = Σ w_i max_j s_ij / Σ w_i, R = Σ w_j max_i s_ij / Σ w_j, and F1 = 2PR / (
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def tiles(texts: Sequence[Ids]) -> list[slice]:
     """Runs of texts that are short enough for all their tokens to be compared at once."""
     numbers = np.cumsum([len(text) for text in texts]) // TOKENS_PER_TILE
     starts = np.unique(numbers, return_index=True)[1].tolist()
-    return list(map(slice, starts, [*starts[1:], len(texts)]))
+    return [slice(*bounds) for bounds in pairwise([*starts, len(texts)])]
 
 
 def f1_of_all(

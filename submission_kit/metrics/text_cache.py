@@ -5,14 +5,12 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from submission_kit.store.cache import free_space, section
-
-Key = TypeVar("Key")
 
 # Each file's limit in bytes, and as a share of the room on its disk. They are two files, so that
 # large vectors never push out finished scores.
@@ -30,7 +28,7 @@ DROP_OLDEST = """
 """
 
 
-class TextCache(Generic[Key]):
+class TextCache[Key]:
     """Flat float32 arrays in an SQLite file, by a digest of the model and the token ids.
 
     The oldest make room for new ones. Whatever is damaged, or cannot be stored, counts as missing,

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from submission_kit.metrics.encoder import Encoder
 from submission_kit.metrics.model import Model
 from submission_kit.metrics.text_cache import TextCache
 from submission_kit.metrics.tokenizer import Ids, Input
-
-Group = TypeVar("Group", bound=Sequence[Ids])
 
 BYTES_IN_MEMORY = 2**30
 TOKENS_PER_ROUND = 2**13
@@ -32,7 +29,7 @@ class TokenVectors:
     def encoder(self) -> Encoder:
         return Encoder(self.model, self.model.read_tensors(), self.layer)
 
-    def rounds(self, groups: Iterable[Group]) -> Iterator[list[Group]]:
+    def rounds[Group: Sequence[Ids]](self, groups: Iterable[Group]) -> Iterator[list[Group]]:
         """Groups of texts, such as pairs, in portions whose vectors may be fetched at once."""
         portion: list[Group] = []
         new: set[Ids] = set()

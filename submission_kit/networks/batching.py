@@ -1,20 +1,19 @@
 """Running a compiled function over many items, in batches of the one size that it compiles."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from submission_kit.progress import progress
 
-Item = TypeVar("Item")
 # `map`, or a stand-in that keeps its results across a kill. Those must be plain JSON values.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 BATCH_SIZE = 16
 
 
-def in_batches(
+def in_batches[Item](
     work: Callable[[list[Item]], Sequence[Any]],
     items: Sequence[Item],
     description: str,

@@ -4,12 +4,12 @@ They take their sizes up front, so a network has all its weights as soon as it i
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 from keras import ops
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 FORBIDDEN = -1e9
 
 

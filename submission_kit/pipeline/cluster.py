@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import lru_cache
+from itertools import batched
 from typing import Any
 
 from evaluator.errors import InputError
@@ -23,7 +24,6 @@ from submission_kit.vision.runtime.embedding import (
     Job,
     embed,
     in_order,
-    in_tasks,
 )
 
 IMAGES_PER_TASK = {"keras": 32, "openvino": 4, "trial": 4}
@@ -59,13 +59,13 @@ class Cluster:
     def choose_engine(self, precision: str) -> str:
         return engines.choose_engine(precision, lambda: self.has_gpus)
 
-    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features]:
         """A task takes one core or one GPU, and its process keeps the encoders loaded."""
         on_gpus = self.has_gpus and encoders.engine == "keras"
         slots = int(self.ray.cluster_resources().get("GPU" if on_gpus else "CPU", 1))
         # Unless told otherwise, Ray ends a process after each task that has used a GPU.
         start = self._starter(_embed, num_cpus=1, num_gpus=int(on_gpus), max_calls=0)
-        tasks = in_tasks(jobs, IMAGES_PER_TASK[encoders.engine])
+        tasks = batched(jobs, IMAGES_PER_TASK[encoders.engine])
         try:
             yield from in_order(lambda task: start(encoders, task), tasks, 2 * slots)
         except self.ray.exceptions.RayTaskError as error:

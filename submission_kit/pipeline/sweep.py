@@ -56,7 +56,7 @@ class Sweep:
     tries: tuple[Try, ...]
     definition: Path
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(

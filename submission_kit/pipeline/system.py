@@ -49,7 +49,7 @@ class System:
     @classmethod
     def of(
         cls, plan: Plan, files: RunFiles, *, refresh: bool = False, workers: Workers | None = None
-    ) -> "System":
+    ) -> System:
         """With `refresh`, no fitted model is taken from the cache."""
         options, dataset = plan.options, plan.dataset
         ids = {image: study.id for study in dataset.studies for image in study.images}

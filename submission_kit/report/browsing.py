@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,8 @@ from submission_kit.report.sections import Board, System
 
 DECIMALS = 10
 
-Value = TypeVar("Value", bound=Hashable)
 
-
-class _Pool(dict[Value, int], Generic[Value]):
+class _Pool[Value: Hashable](dict[Value, int]):
     """Numbers each distinct value, so that the page holds it once."""
 
     def __missing__(self, value: Value) -> int:

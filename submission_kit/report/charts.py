@@ -24,7 +24,7 @@ class Axis:
     ticks: tuple[float, ...]
 
     @classmethod
-    def over(cls, values: Iterable[float], smallest_step: float = 0) -> "Axis":
+    def over(cls, values: Iterable[float], smallest_step: float = 0) -> Axis:
         values = list(values)
         low, high = min(values), max(values)
         rough = max((high - low) / 5, smallest_step) or 1

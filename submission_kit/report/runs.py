@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -17,7 +16,6 @@ from submission_kit.report.gathering import Gaps
 
 NEIGHBOURS_SHOWN = 3
 
-Content = TypeVar("Content")
 Texts = dict[str, str]
 
 
@@ -73,7 +71,7 @@ def read_runs(results: Iterable[Result], gaps: Gaps) -> list[Run]:
     return runs
 
 
-def read_stored(result: Result, path: Path, kind: type[Content]) -> Content:
+def read_stored[Content](result: Result, path: Path, kind: type[Content]) -> Content:
     """One of a run's JSON files."""
     result.require_unchanged(path)
     try:

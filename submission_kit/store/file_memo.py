@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -15,8 +14,6 @@ from submission_kit.progress import progress
 from submission_kit.store.cache import content_key, section
 
 FILES_PER_BLOCK = 512
-
-Value = TypeVar("Value")
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -97,7 +94,7 @@ class FileMemo:
         _save(self.table, table)
 
 
-def remembered(
+def remembered[Value](
     name: object, inputs: object, kind: type[Value], work_out: Callable[[], Value]
 ) -> Value:
     """The result of `work_out`, kept under `name` for as long as `inputs` stay the same."""
@@ -110,10 +107,10 @@ def remembered(
     return value
 
 
-def _load(path: Path, kind: type[Value]) -> Value | None:
+def _load[Value](path: Path, kind: type[Value]) -> Value | None:
     try:
         return msgspec.json.decode(zlib.decompress(path.read_bytes()), type=kind)
-    except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+    except FileNotFoundError, zlib.error, msgspec.DecodeError:
         return None
 
 
@@ -127,7 +124,7 @@ def file_stamp(name: str) -> int | None:
     """A number that changes whenever the file does, or None if there is no such file."""
     try:
         status = os.stat(name)  # noqa: PTH116
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # The change time and inode catch a replacement that keeps the size and modification time.
     marks = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

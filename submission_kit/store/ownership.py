@@ -37,7 +37,7 @@ def read_manifest(entry: Path) -> dict[str, str] | None:
     try:
         content = (entry / MANIFEST).read_bytes()
         listed = msgspec.json.decode(content, type=dict[str, str])
-    except (OSError, ValueError, msgspec.DecodeError):
+    except OSError, ValueError, msgspec.DecodeError:
         return None
     return listed if content == msgspec.json.encode(listed) else None
 

@@ -117,7 +117,7 @@ class HubEncoder:
     scaling: Scaling = "built-in"
 
     @cached_property
-    def config(self) -> "ModelConfig":
+    def config(self) -> ModelConfig:
         from submission_kit.vision.model_config import read_model_config
 
         return read_model_config(self.model.folder())

@@ -70,7 +70,7 @@ class FeatureBank:
     def engine(self) -> str:
         return self.workers.choose_engine(self.precision)
 
-    def backbone(self, spec: FeatureSpec) -> "keras.Model":
+    def backbone(self, spec: FeatureSpec) -> keras.Model:
         """A new copy of the encoder to fine-tune: scaled pixels in, the last feature map out."""
         if spec.is_vector_file:
             raise InputError(
@@ -215,7 +215,7 @@ class FeatureBank:
         """The side and the width of the encoder's last map."""
         return spec.architecture.grid, spec.architecture.width
 
-    def _new_backbone(self, spec: FeatureSpec) -> "keras.Model":
+    def _new_backbone(self, spec: FeatureSpec) -> keras.Model:
         from submission_kit.vision.backbones.building import build_backbone
 
         return build_backbone(spec.encoder, self._weights_of(spec).path, patches=spec.patches)

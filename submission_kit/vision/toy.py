@@ -39,7 +39,7 @@ class ToyFeatureBank(FeatureBank):
     def _map_size(self, spec: FeatureSpec) -> tuple[int, int]:
         return GRID, WIDTH
 
-    def _new_backbone(self, spec: FeatureSpec) -> "keras.Model":
+    def _new_backbone(self, spec: FeatureSpec) -> keras.Model:
         return toy_backbone(spec.architecture.size)
 
     def _weights_of(self, spec: FeatureSpec) -> Weights:
@@ -67,7 +67,7 @@ def toy_engine(spec: FeatureSpec) -> Engine:
     return run
 
 
-def toy_backbone(size: int) -> "keras.Model":
+def toy_backbone(size: int) -> keras.Model:
     """A random CNN of three layers, whose map is as large as the toy engine's."""
     import keras
 

@@ -58,4 +58,4 @@ def test_the_cnn_trains_with_its_decoder(tmp_path):
         fit(generator, cross_entropy(generator, STUDIES, captions, bucketed=False), tmp_path)
         == REPORTS
     )
-    assert not any(map(np.array_equal, before, network.eyes.get_weights()))
+    assert not any(map(np.array_equal, before, network.eyes.get_weights(), strict=True))

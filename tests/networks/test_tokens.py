@@ -66,5 +66,5 @@ TEXTS = st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join)
 @given(st.lists(st.tuples(TEXTS, TEXTS.filter(bool)), min_size=1, max_size=5))
 def test_the_reward_is_the_evaluators_cider(pairs):
     texts, references = zip(*pairs, strict=True)
-    rewards = list(map(CiderReward(references), texts, range(len(texts))))
+    rewards = list(map(CiderReward(references), texts, range(len(texts)), strict=True))
     np.testing.assert_allclose(rewards, cider_d(texts, references).per_image, atol=1e-12)

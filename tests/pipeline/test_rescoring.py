@@ -34,7 +34,7 @@ class Slow(Metric):
 
     def measure(self, candidates, references, images=None):
         self.pairs += len(candidates)
-        return {"slow": mean_of(list(map(str.__eq__, candidates, references)))}
+        return {"slow": mean_of(list(map(str.__eq__, candidates, references, strict=True)))}
 
 
 class Missing(Slow):

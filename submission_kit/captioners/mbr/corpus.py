@@ -24,7 +24,7 @@ class Corpus(msgspec.Struct):
 
     def neighbours(self, matches: Matches, image: int) -> tuple[Neighbour, ...]:
         ids = [self.ids[row] for row in matches.rows[image]]
-        return tuple(map(Neighbour, ids, matches.similarities[image].tolist()))
+        return tuple(map(Neighbour, ids, matches.similarities[image].tolist(), strict=True))
 
 
 def stages(data: Labelled) -> dict[str, Sequence[Study]]:

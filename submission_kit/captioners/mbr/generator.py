@@ -5,6 +5,7 @@ the whole bank. That is a far wider search than sampling for each image could af
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import batched
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -154,8 +155,7 @@ class Generator(Captioner[GeneratorSettings]):
 
     def _vectors(self, studies: Sequence[Views], stage: str) -> Iterator[np.ndarray]:
         centre, specs = np.load(self.folder / stage / "centre.npy"), self.settings.features()
-        for start in range(0, len(studies), STUDIES_PER_BLOCK):
-            block = studies[start : start + STUDIES_PER_BLOCK]
+        for block in batched(studies, STUDIES_PER_BLOCK):
             yield fusion.read_fused(self.context.bank, specs, block, centre)[0]
 
     def _fit_stage(self, stage: str, studies: Sequence[Study], key: str) -> dict[str, float]:

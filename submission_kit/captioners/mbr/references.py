@@ -8,6 +8,7 @@ for which this is highest is minimum Bayes risk decoding (Kumar and Byrne 2004).
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Annotated, Literal, NamedTuple, Self
 
 import msgspec
@@ -161,8 +162,7 @@ class References:
 
     def posteriors(self, studies: Sequence[Views]) -> Iterator[Posterior]:
         """The studies' posteriors in blocks, in float64 so that batching changes no result."""
-        for start in range(0, len(studies), STUDIES_PER_BLOCK):
-            block = studies[start : start + STUDIES_PER_BLOCK]
+        for block in batched(studies, STUDIES_PER_BLOCK):
             features = fusion.study_features(self.context.bank, self.settings.features(), block)
             precise = [matrix.astype(np.float64) for matrix in features]
             yield self.model.posterior(fusion.fused(precise, self.model.centre))

@@ -25,7 +25,7 @@ NETWORK_FILE = "network.keras"
 class SentenceWriter:
     """Samples sentences for images. `components` turn a fused vector into the network's input."""
 
-    network: "ConditionedGRU"
+    network: ConditionedGRU
     words: Words
     rules: Rules
     spellings: dict[str, str]

@@ -125,7 +125,8 @@ class ListWriter:
         for caption in self.captions:
             for pair in set(pairwise(caption)):
                 counts[pair] += 1
-        return counts + np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+        total = np.maximum(counts.sum(), 1)
+        return counts + np.outer(counts.sum(axis=1), counts.sum(axis=0)) / total
 
     def _apart(self, tokens: np.ndarray) -> np.ndarray:
         """An order that avoids the references' word pairs.

@@ -91,11 +91,11 @@ class WordOverlap(NamedTuple):
         means = holds.T @ shares[0][:, 0] / len(rows)
         return cls(np.array(columns[:kept], str), weights[:, :kept], visual, means, typical, fitted)
 
-    def encode(self, texts: Sequence[str]) -> "csr_array":
+    def encode(self, texts: Sequence[str]) -> csr_array:
         """`[text, column]`: 1 where the text has the column."""
         return multi_hot(map(_columns, texts), self.columns)
 
-    def expected(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
+    def expected(self, encoded: csr_array, predicted: np.ndarray) -> np.ndarray:
         """The summed E[F] as `[image, text]`, from `encode` and the output of `regression`."""
         total = np.zeros((len(predicted), encoded.shape[0]))
         parts = np.hsplit(predicted, len(self.weights))
@@ -104,7 +104,7 @@ class WordOverlap(NamedTuple):
             total += (1 + b) * (encoded @ (w * q).T).T / (1 + z * (encoded @ w - m))
         return total
 
-    def relevance(self, encoded: "csr_array", predicted: np.ndarray) -> np.ndarray:
+    def relevance(self, encoded: csr_array, predicted: np.ndarray) -> np.ndarray:
         """The relevance as `[image, text]`, from the same arguments as `expected`."""
         q = predicted[:, : len(self.means)].clip(0)
         ratios = (q / self.means + SMOOTHING) / (1 + SMOOTHING)
@@ -123,7 +123,7 @@ class WordOverlap(NamedTuple):
         return own._replace(weights=np.atleast_2d(own.weights), typical=np.ravel(own.typical))
 
 
-def visualness(holds: "csr_array", vectors: np.ndarray) -> np.ndarray:
+def visualness(holds: csr_array, vectors: np.ndarray) -> np.ndarray:
     """How alike the n images of each word look: the root of their unit vectors' mean dot product.
 
     That mean is (|sum|^2 - n) / (n (n - 1)). `holds` is `[image, word]`.

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -23,20 +23,18 @@ if TYPE_CHECKING:
     from submission_kit.captioners.neural.recipe import Recipe
     from submission_kit.captioners.neural.trainer import Trainer
 
-SettingsType = TypeVar("SettingsType", bound=NetworkSettings)
 
-
-class NeuralCaptioner(Captioner[SettingsType]):
+class NeuralCaptioner[SettingsType: NetworkSettings](Captioner[SettingsType]):
     """A method that trains a network. A subclass names its settings and writes `new_recipe`."""
 
     cached = True
 
     @abstractmethod
-    def new_recipe(self) -> "Recipe":
+    def new_recipe(self) -> Recipe:
         """The network and its training. Keras has been started, and may be imported here."""
 
     @cached_property
-    def recipe(self) -> "Recipe":
+    def recipe(self) -> Recipe:
         hardware.prepare()
         return self.new_recipe()
 
@@ -76,7 +74,7 @@ class NeuralCaptioner(Captioner[SettingsType]):
         )
         return {"next_word_accuracy": accuracy}
 
-    def model(self, *, final: bool) -> "CaptionModel":
+    def model(self, *, final: bool) -> CaptionModel:
         """The trained network, which is read from its folder once."""
         recipe, folder = self.recipe, model_folder(self, final=final)
         from submission_kit.captioners.neural.model import CaptionModel
@@ -85,7 +83,7 @@ class NeuralCaptioner(Captioner[SettingsType]):
         load = partial(CaptionModel.load, folder, recipe.text, images, self.context)
         return self.context.once((self, folder), load)
 
-    def _trainer(self, folder: Path, data: Labelled) -> "Trainer":
+    def _trainer(self, folder: Path, data: Labelled) -> Trainer:
         hardware.prepare_to_train()
         from submission_kit.captioners.neural.trainer import Trainer
 

@@ -40,11 +40,11 @@ class ImageInput:
             return pixels(self.spec, studies, self.views, self.augmentation, random)
         return patches(self.bank, self.spec, studies, self.views)
 
-    def new_backbone(self) -> "keras.Model | None":
+    def new_backbone(self) -> keras.Model | None:
         """The pretrained encoder, for a network that takes pixels."""
         return self.bank.backbone(self.spec) if self.from_pixels else None
 
-    def feature_dim(self, backbone: "keras.Model | None" = None) -> int:
+    def feature_dim(self, backbone: keras.Model | None = None) -> int:
         return (backbone.output_shape if backbone else self.bank.shape(self.spec))[-1]
 
 

@@ -138,7 +138,7 @@ class LanguageModel(Captioner[LanguageModelSettings]):
         """Whether the folder holds only the caption and no network, as those of format 1 do."""
         return (self.folder / "caption.json").exists()
 
-    def _decoding(self, keep: int = 1) -> "Decoding":
+    def _decoding(self, keep: int = 1) -> Decoding:
         from submission_kit.networks.generation import Decoding
 
         settings = self.settings
@@ -152,7 +152,7 @@ class LanguageModel(Captioner[LanguageModelSettings]):
         key = keys.checkpoint_key(model_key, self.settings.architecture)
         return fine_tune(captions_of(studies), self.settings, self.context, folder, key)
 
-    def _model(self, final: bool) -> "CaptionModel":
+    def _model(self, final: bool) -> CaptionModel:
         hardware.prepare()
         from submission_kit.captioners.neural.language_modelling import load_model
 

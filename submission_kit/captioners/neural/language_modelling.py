@@ -63,7 +63,7 @@ def pack(
 
 def fine_tune(
     captions: Sequence[str],
-    settings: "LanguageModelSettings",
+    settings: LanguageModelSettings,
     context: Context,
     folder: Path,
     key: str,

@@ -31,7 +31,7 @@ class M2TCaptioner(NeuralCaptioner[M2TSettings]):
 
     settings_type = M2TSettings
 
-    def new_recipe(self) -> "Recipe":
+    def new_recipe(self) -> Recipe:
         from submission_kit.captioners.neural import recipes
 
         return recipes.m2t(self.settings, self.context.weights)

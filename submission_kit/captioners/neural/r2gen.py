@@ -53,7 +53,7 @@ class R2GenCaptioner(NeuralCaptioner[R2GenSettings]):
 
     settings_type = R2GenSettings
 
-    def new_recipe(self) -> "Recipe":
+    def new_recipe(self) -> Recipe:
         from submission_kit.captioners.neural import recipes
 
         return recipes.r2gen(self.settings, self.context.weights)

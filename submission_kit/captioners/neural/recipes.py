@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Optimiser = Callable[[Variables, int], ParameterGroup]
 
 
-def recurrent(settings: "RecurrentSettings") -> Recipe:
+def recurrent(settings: RecurrentSettings) -> Recipe:
     text = SCHEMES[settings.text]
 
     def network(tokenizer: Tokenizer, images: ImageInput) -> Decoder:
@@ -68,7 +68,7 @@ def recurrent(settings: "RecurrentSettings") -> Recipe:
     )
 
 
-def r2gen(settings: "R2GenSettings", weights: Mapping[Source, Weights]) -> Recipe:
+def r2gen(settings: R2GenSettings, weights: Mapping[Source, Weights]) -> Recipe:
     def tokenizer(captions: Sequence[str]) -> Tokenizer:
         return Words.in_r2gen_order(r2gen_vocabulary(captions, settings.minimum_count))
 
@@ -95,7 +95,7 @@ def r2gen(settings: "R2GenSettings", weights: Mapping[Source, Weights]) -> Recip
     )
 
 
-def m2t(settings: "M2TSettings", weights: Mapping[Source, Weights]) -> Recipe:
+def m2t(settings: M2TSettings, weights: Mapping[Source, Weights]) -> Recipe:
     text = replace(SCHEMES[settings.text], tidy=collapse_repeats)
 
     def decoder(tokenizer: Tokenizer, **sizes: Any) -> Decoder:
@@ -119,7 +119,7 @@ def m2t(settings: "M2TSettings", weights: Mapping[Source, Weights]) -> Recipe:
     )
 
 
-def visualgpt(settings: "VisualGPTSettings", weights: Mapping[Source, Weights]) -> Recipe:
+def visualgpt(settings: VisualGPTSettings, weights: Mapping[Source, Weights]) -> Recipe:
     text = replace(SCHEMES[settings.text], tidy=collapse_repeats)
     gpt2 = {name: weights[file].path for name, file in settings.gpt2().items() if file in weights}
 

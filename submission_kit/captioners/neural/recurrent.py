@@ -89,7 +89,7 @@ class Recurrent(NeuralCaptioner[RecurrentSettings]):
 
     settings_type = RecurrentSettings
 
-    def new_recipe(self) -> "Recipe":
+    def new_recipe(self) -> Recipe:
         from submission_kit.captioners.neural import recipes
 
         return recipes.recurrent(self.settings)

@@ -51,7 +51,7 @@ class VisualGPTCaptioner(NeuralCaptioner[VisualGPTSettings]):
 
     settings_type = VisualGPTSettings
 
-    def new_recipe(self) -> "Recipe":
+    def new_recipe(self) -> Recipe:
         from submission_kit.captioners.neural import recipes
 
         return recipes.visualgpt(self.settings, self.context.weights)

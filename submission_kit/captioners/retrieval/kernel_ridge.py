@@ -60,7 +60,7 @@ class RidgeProblem:
     def __init__(
         self,
         vectors: np.ndarray,
-        targets: "np.ndarray | csr_array",
+        targets: np.ndarray | csr_array,
         weights: np.ndarray | None = None,
         *,
         sharpness: float = SHARPNESS,

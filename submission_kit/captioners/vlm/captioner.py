@@ -150,13 +150,13 @@ class VLMCaptioner(Captioner[VLMSettings]):
         return history
 
     @contextmanager
-    def _trained(self, *, final: bool) -> Iterator["Writer"]:
+    def _trained(self, *, final: bool) -> Iterator[Writer]:
         with self._loaded(training=False) as (model, writer):
             model.adapter.restore(model_folder(self, final=final))
             yield writer
 
     @contextmanager
-    def _loaded(self, *, training: bool) -> Iterator[tuple["AdaptedModel", "Writer"]]:
+    def _loaded(self, *, training: bool) -> Iterator[tuple[AdaptedModel, Writer]]:
         settings, context = self.settings, self.context
         weights = context.weights.get(settings.source)
         folder = weights.path if weights else None

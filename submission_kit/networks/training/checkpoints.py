@@ -61,7 +61,7 @@ class Checkpoint:
         self.saved_at = time.monotonic()
         self.remove_journals()
 
-    def journal(self, epoch: int) -> "ResumableMap":
+    def journal(self, epoch: int) -> ResumableMap:
         """For the validation of an epoch. It is kept until the next checkpoint."""
         return ResumableMap(self.path.with_name(f".{self.key}-{epoch}.jsonl"))
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -60,7 +61,7 @@ class Workers(Protocol):
 
     def choose_engine(self, precision: str) -> str: ...
 
-    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features]:
         """Yield the features of a few images at a time."""
 
 
@@ -74,7 +75,7 @@ class Threads:
     def choose_engine(self, precision: str) -> str:
         return engines.choose_engine(precision, hardware.has_gpu)
 
-    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features, None, None]:
+    def embed(self, encoders: Encoders, jobs: Sequence[Job]) -> Generator[Features]:
         loaded = self._loaded.get(encoders) or encoders.load(engines.cores())
         if self.keep:
             self._loaded[encoders] = loaded
@@ -82,7 +83,7 @@ class Threads:
         threads, images_per_task = engines.cores() + 1, 2
         if encoders.engine == "keras":
             threads, images_per_task = min(threads, MOST_THREADS_FOR_KERAS), 32
-        tasks = in_tasks(jobs, images_per_task)
+        tasks = batched(jobs, images_per_task)
         pool = ThreadPoolExecutor(threads)
         try:
             yield from in_order(lambda task: pool.submit(embed, loaded, task), tasks, 2 * threads)
@@ -105,13 +106,9 @@ def embed(loaded: Engines, jobs: Sequence[Job]) -> Features:
     }
 
 
-def in_tasks(jobs: Sequence[Job], size: int) -> Iterable[Sequence[Job]]:
-    return (jobs[start : start + size] for start in range(0, len(jobs), size))
-
-
 def in_order(
     submit: Callable[[Sequence[Job]], Future[Features]], tasks: Iterable[Sequence[Job]], ahead: int
-) -> Generator[Features, None, None]:
+) -> Generator[Features]:
     """The tasks' results, with a bounded number under way."""
     running: deque[Future[Features]] = deque()
     for task in tasks:
