@@ -32,6 +32,13 @@ def test_the_tests_of_inference_pass(file, tests):
     assert ended.returncode == 0, ended.stdout
 
 
+def test_doctor_checks_all_but_training():
+    ended = under_jax("-m", "submission_kit", "doctor", "--device", "cpu:0")
+    assert ended.returncode == 0, ended.stderr
+    assert "Beam search" in ended.stdout
+    assert "Training step" not in ended.stdout
+
+
 def test_training_is_refused_with_the_cure(tmp_path):
     ended = under_jax(
         "-m", "submission_kit", "run", "cp3", "--data=demo", "--trial", "--out", tmp_path
