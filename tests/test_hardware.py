@@ -97,7 +97,9 @@ def test_describing_a_machine_without_a_card_imports_no_tensorflow():
 
 
 @pytest.mark.slow
-def test_tensorflow_starts_in_silence():
+def test_tensorflow_starts_in_silence(monkeypatch):
+    # An earlier test's import of Keras sets it, and the child would take that for the user's wish.
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     script = (
         "hardware.prepare(); import tensorflow as tf; tf.function(tf.exp, jit_compile=True)(1.0)"
     )
